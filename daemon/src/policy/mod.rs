@@ -16,6 +16,7 @@ pub mod guard;
 pub mod guidance;
 pub mod handoff;
 pub mod host_types;
+pub mod ids;
 pub mod message;
 pub mod output;
 pub mod paths;

@@ -7,6 +7,7 @@ mod decisions;
 mod events;
 mod executions;
 mod handoffs;
+mod ids;
 mod loops;
 mod notes;
 mod pipelines;
