@@ -4,6 +4,7 @@
 mod discover;
 mod engine;
 mod error;
+mod host;
 mod policy;
 mod project;
 mod server;

@@ -2,3 +2,18 @@
 //!
 //! This crate exists for orchd's own binaries.
 #![doc(hidden)]
+
+pub mod claude;
+
+/// How the hosts name themselves in a notice of a usage limit. A report is judged without knowing its host.
+pub const NAMES_IN_REPORTS: &[&str] = &["Claude AI", "Claude"];
+
+/// The hosts' tools that do work, which a report may say were refused.
+pub const TOOLS_IN_REPORTS: &[&str] = &["Write", "Edit", claude::PROFILE.words.shell_tool];
+
+/// The settings of a property test that gives the same cases on every run.
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() }
+}

@@ -1,12 +1,13 @@
-//! What crosses orchd's socket: host payloads, RPC params and results, and where the socket is.
+//! What crosses orchd's socket: events and answers, RPC params and results, and where the socket is.
 //!
 //! This crate exists for orchd's own binaries. Programs use the JSON-RPC API instead.
 #![doc(hidden)]
 
 pub mod envelope;
+pub mod event;
 pub mod home;
-pub mod host;
 pub mod pipeline;
+pub mod profile;
 pub mod rpc;
 pub mod settings;
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use orchd_proto::host::{Spawn, TaskState};
+use orchd_proto::event::TaskState;
 use orchd_proto::pipeline::Step;
 
 use super::context::Files;
@@ -14,8 +14,7 @@ use crate::policy::brief::staging::{self, Material};
 use crate::policy::brief::{self, Sections};
 use crate::policy::catalog::keywords;
 use crate::policy::execution::Call;
-use crate::policy::host_types;
-use crate::policy::message::{MAX_CONTEXT, message};
+use crate::policy::message::message;
 use crate::policy::run::Run;
 use crate::policy::session::Session;
 use crate::policy::text::{clip, derived_id, head};
@@ -29,7 +28,8 @@ const SEARCH_WORDS: usize = 8;
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
     pub task: &'a str,
-    pub subagent_type: &'a str,
+    /// Whether the host withholds the user's and the project's rules from the agent.
+    pub needs_rules: bool,
     pub role: &'a str,
     /// The agent whose definition the brief is to hold.
     pub to_give: Option<&'a Agent>,
@@ -46,7 +46,7 @@ impl<'a> Request<'a> {
     pub fn for_call(call: &'a Call, session: &'a Session, files: &'a Files) -> Self {
         Self {
             task: &call.task,
-            subagent_type: &call.subagent_type,
+            needs_rules: files.host().lacks_rules(&call.subagent_type),
             role: call.role_to_give.as_ref().or(call.own_role.as_ref()).unwrap_or(&call.subagent_type),
             to_give: call.role_to_give.as_ref().and_then(|name| files.catalog().get(name)),
             with_context: !call.self_briefed,
@@ -55,11 +55,11 @@ impl<'a> Request<'a> {
         }
     }
 
-    /// A request for a general-purpose agent that is given no definition.
+    /// A request for an agent of the host's default type that is given no definition.
     pub fn for_task(task: &'a str, role: &'a str, folder: &'a Path) -> Self {
         Self {
             task,
-            subagent_type: Spawn::GENERAL_PURPOSE,
+            needs_rules: false,
             role,
             to_give: None,
             with_context: true,
@@ -88,7 +88,7 @@ pub fn for_prompt(tx: &Tx, files: &Files, request: &Request) -> Result<Brief> {
     Ok(Brief { sections, handoffs: reports.into_iter().map(|report| report.id).collect(), chain })
 }
 
-/// A brief for SubagentStart, within the host's limit, and the handoffs in it.
+/// A brief to send at an agent's start, within the host's limit, and the handoffs in it.
 pub fn for_start(tx: &Tx, files: &Files, request: &Request) -> Result<(String, Vec<String>)> {
     let briefs = &files.settings().briefs;
     let (mut reports, _) = addressed_reports(tx, files, request)?;
@@ -102,7 +102,7 @@ pub fn for_start(tx: &Tx, files: &Files, request: &Request) -> Result<(String, V
     )?;
     sections.instructions = clip(&sections.instructions, 2_000);
     let units = |text: &str| text.encode_utf16().count();
-    let room = MAX_CONTEXT.saturating_sub(units(&sections.clone().without_task()));
+    let room = files.host().max_context.saturating_sub(units(&sections.clone().without_task()));
     reports.truncate(room / (2 * reports::FRAME));
     let mut budget = files.settings().handoffs.budget.min(room - reports.len() * reports::FRAME);
     sections.handoffs = report_section(&reports, budget, request.folder);
@@ -111,7 +111,10 @@ pub fn for_start(tx: &Tx, files: &Files, request: &Request) -> Result<(String, V
         budget /= 2;
         sections.handoffs = report_section(&reports, budget, request.folder);
     }
-    Ok((clip(&sections.without_task(), MAX_CONTEXT), reports.into_iter().map(|report| report.id).collect()))
+    Ok((
+        clip(&sections.without_task(), files.host().max_context),
+        reports.into_iter().map(|report| report.id).collect(),
+    ))
 }
 
 /// The ids of the handoffs that wait for a role.
@@ -173,11 +176,7 @@ fn sections(
 }
 
 fn project_context(tx: &Tx, files: &Files, request: &Request, task: &str, budget: usize) -> Result<String> {
-    let rules = if host_types::lacks_rules(request.subagent_type) {
-        files.project.rules()
-    } else {
-        Default::default()
-    };
+    let rules = if request.needs_rules { files.project.rules() } else { Default::default() };
     let mut words = keywords(head(task, 500));
     words.truncate(SEARCH_WORDS);
     let mut material = Material {

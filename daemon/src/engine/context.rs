@@ -5,7 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use orchd_proto::host::Answer;
+use orchd_proto::event::Answer;
+use orchd_proto::profile::Profile;
 use orchd_proto::rpc::{self, Change};
 use orchd_proto::settings::Settings;
 
@@ -46,6 +47,10 @@ impl Files {
     /// The path that names the project.
     pub fn key(&self) -> &Path {
         &self.project.place.project
+    }
+
+    pub fn host(&self) -> &'static Profile {
+        &crate::host::PROFILE
     }
 
     pub fn settings(&self) -> &Settings {

@@ -36,7 +36,7 @@ impl Engine {
                 continue;
             }
             let files = self.files(&session.start_folder)?.with_agents();
-            self.commit("SessionEnd", Timestamp::now(), |unit| {
+            self.commit(files.host().words.session_end_event, Timestamp::now(), |unit| {
                 let mut context = Context::open(unit, &files, session.id(), &session.start_folder)?;
                 if context.session.host_pid == session.host_pid {
                     (context.speaks, context.now) = (false, context.session.view.last_event_at);

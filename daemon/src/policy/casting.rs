@@ -1,12 +1,12 @@
 //! Which role a spawn has, or should be given.
 
-use orchd_proto::host::Spawn;
+use orchd_proto::event::Spawn;
 use orchd_proto::settings::{BriefMode, Briefs};
 
 use super::agent::{Agent, GENERALIST};
 use super::catalog::Catalog;
 use super::run::binding::subagent_type_for;
-use super::{brief, compliance, host_types};
+use super::{brief, compliance};
 
 pub struct Casting<'a> {
     /// The type to start it as.
@@ -15,7 +15,7 @@ pub struct Casting<'a> {
     pub own_role: Option<&'a str>,
     /// The agent whose definition it lacks.
     pub to_give: Option<&'a Agent>,
-    /// Whether it is general-purpose, and its prompt brings its own agent context.
+    /// Whether its type has no role, and its prompt brings its own agent context.
     pub self_briefed: bool,
 }
 
@@ -23,7 +23,7 @@ impl<'a> Casting<'a> {
     pub fn of(spawn: &'a Spawn, current_agent: Option<&str>, catalog: &'a Catalog) -> Self {
         let subagent_type = spawn.subagent_type.as_str();
         let uncast = Self { subagent_type, own_role: None, to_give: None, self_briefed: false };
-        if !host_types::is_general_purpose(subagent_type) {
+        if !catalog.host().lacks_role(subagent_type) {
             Self {
                 own_role: Some(catalog.get(subagent_type).map_or(subagent_type, |agent| &agent.name)),
                 ..uncast
@@ -41,7 +41,7 @@ impl<'a> Casting<'a> {
         // The host would refuse a role that only orchd knows.
         if catalog.get(self.subagent_type).is_some() {
             self.subagent_type = subagent_type_for(self.subagent_type, catalog);
-            self.own_role = self.own_role.filter(|_| !host_types::is_general_purpose(self.subagent_type));
+            self.own_role = self.own_role.filter(|_| !catalog.host().lacks_role(self.subagent_type));
         }
         match self.own_role {
             Some(role) if catalog.same_role(role, step_agent) => self,

@@ -1,5 +1,6 @@
 //! The Ralph loop, and the limits on keeping a conversation going.
 
+use orchd_proto::profile::Profile;
 use orchd_proto::rpc::{self, DirectiveKind, LoopStatus};
 use serde::{Deserialize, Serialize};
 
@@ -100,7 +101,7 @@ impl Loop {
     }
 
     /// Answers a stop with the next round's prompt, or lets it happen.
-    pub fn on_stop(&mut self, round: &Round) -> Option<String> {
+    pub fn on_stop(&mut self, round: &Round, host: &Profile) -> Option<String> {
         if !round.subagents_at_work && self.accept_promise(round.last_message) {
             return None;
         }
@@ -121,12 +122,13 @@ impl Loop {
             }
             None => self.view.round += 1,
         }
-        self.is_running().then(|| self.prompt(promise::is_stated(round.last_message, &self.view.promise)))
+        self.is_running()
+            .then(|| self.prompt(promise::is_stated(round.last_message, &self.view.promise), host))
     }
 
-    pub fn prompt(&self, promised_too_soon: bool) -> String {
+    pub fn prompt(&self, promised_too_soon: bool, host: &Profile) -> String {
         let rpc::Loop { task, until, promise, round, max_rounds, .. } = &self.view;
-        let body = message!("loop_round", "task": task, "until": until, "promise": promise, "unverified": promised_too_soon);
+        let body = message!("loop_round", "host": host.words, "task": task, "until": until, "promise": promise, "unverified": promised_too_soon);
         directive::format(DirectiveKind::RalphLoop, Some((*round, *max_rounds)), &body)
     }
 

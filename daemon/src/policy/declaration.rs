@@ -1,12 +1,13 @@
 //! The HANDOFF DECLARATION by which a report names its successor.
 
+use orchd_proto::profile::Profile;
 use orchd_proto::rpc::Declaration;
 
 use super::output::output_in;
 
 const HEADER: &str = "handoff declaration";
 /// Ways of saying that no agent follows.
-const NOBODY: [&str; 7] = ["none", "n/a", "nobody", "user", "orchestrator", "main", "team-lead"];
+const NOBODY: [&str; 6] = ["none", "n/a", "nobody", "user", "orchestrator", "main"];
 
 #[derive(Clone, Copy)]
 enum Field {
@@ -34,21 +35,21 @@ fn field_in(line: &str) -> Option<(Field, &str)> {
 }
 
 /// The first name in a `To:` value, without the words and marks that models put around it.
-fn name_in(value: &str) -> &str {
+fn name_in<'a>(value: &'a str, host: &Profile) -> &'a str {
     let name = ["(", ",", " - ", " – ", " — "]
         .iter()
         .fold(value, |text, mark| text.split(mark).next().unwrap_or(text))
         .trim();
     let name = name
         .trim_start_matches("the ")
-        .trim_start_matches("@agent-")
+        .trim_start_matches(host.words.mention_prefix)
         .trim_end_matches('.')
         .trim_end_matches(" agent");
     name.trim_matches(|c: char| "`'\"@[]* ".contains(c))
 }
 
 /// The report's last declaration, if it names an agent.
-pub fn parse(report: &str) -> Option<Declaration> {
+pub fn parse(report: &str, host: &Profile) -> Option<Declaration> {
     let lines: Vec<_> = report.lines().collect();
     let is_header = |line: &&str| {
         line.len() < 80 && line.trim_matches(|c: char| !c.is_alphabetic()).eq_ignore_ascii_case(HEADER)
@@ -75,10 +76,10 @@ pub fn parse(report: &str) -> Option<Declaration> {
         }
     }
     let [to, reason, context, key_data] = values.map(Option::unwrap_or_default);
-    let to = name_in(&to);
+    let to = name_in(&to, host);
     let first_word = to.split(' ').next().unwrap_or_default();
-    let names_an_agent =
-        !to.is_empty() && !NOBODY.iter().any(|nobody| nobody.eq_ignore_ascii_case(first_word));
+    let names_an_agent = !to.is_empty()
+        && !NOBODY.iter().chain([&host.words.lead]).any(|nobody| nobody.eq_ignore_ascii_case(first_word));
     names_an_agent.then(|| Declaration {
         to: to.to_owned(),
         reason,
@@ -93,7 +94,12 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::host::PROFILE;
     use crate::policy::seeded;
+
+    fn parse(report: &str) -> Option<Declaration> {
+        super::parse(report, &PROFILE)
+    }
 
     proptest! {
         #![proptest_config(seeded(256))]
@@ -130,7 +136,8 @@ mod tests {
 
     #[test]
     fn the_name_is_found_among_other_words() {
-        for value in ["the `beta` agent", "*beta*", "@agent-beta", "beta - for review", "beta (or gamma)."] {
+        let mention = format!("{}beta", PROFILE.words.mention_prefix);
+        for value in ["the `beta` agent", "*beta*", &mention, "beta - for review", "beta (or gamma)."] {
             assert_eq!(parse(&format!("--- 🔁 HANDOFF DECLARATION ---\n1. To: {value}")).unwrap().to, "beta");
         }
     }

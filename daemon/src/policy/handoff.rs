@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::agent::GENERALIST;
 use super::catalog::Catalog;
+use super::declaration;
 use super::fence::defuse;
 use super::message::message;
 use super::text::gist;
-use super::{declaration, host_types};
 
 /// A handoff with what it carries.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -51,7 +51,8 @@ pub fn route(sender: &Sender, settings: &Settings, catalog: &Catalog) -> Vec<Rou
         };
         return dependents.iter().map(to_step).collect();
     }
-    let declared = declaration::parse(sender.report).map(|found| declared(sender, found, settings, catalog));
+    let declared = declaration::parse(sender.report, catalog.host())
+        .map(|found| declared(sender, found, settings, catalog));
     let misnamed = declared.as_ref().is_some_and(|route| !is_known(&route.to, catalog));
     // A pipeline has its own idea of what follows its last steps.
     if !sender.succeeded || sender.dependents.is_some() || (declared.is_some() && !misnamed) {
@@ -77,15 +78,15 @@ pub fn successors<'a>(role: &str, settings: &'a Settings, catalog: &Catalog) -> 
 pub fn how_to_spawn(name: &str, catalog: &Catalog) -> String {
     let agent = catalog.get(name);
     let name = agent.map_or(name, |agent| &agent.name);
-    message!("how_to_spawn", "agent": name, "native": agent.is_none_or(|agent| agent.is_native()))
+    message!("how_to_spawn", "host": catalog.host().words, "agent": name, "native": agent.is_none_or(|agent| agent.is_native()))
 }
 
 fn is_known(name: &str, catalog: &Catalog) -> bool {
-    catalog.get(name).is_some() || host_types::is_built_in(name)
+    catalog.get(name).is_some() || catalog.host().is_built_in(name)
 }
 
 fn onward(sender: &Sender, to: &str, origin: HandoffOrigin, reason: &str, catalog: &Catalog) -> Route {
-    let to = if host_types::is_general_purpose(to) { GENERALIST } else { to };
+    let to = if catalog.host().lacks_role(to) { GENERALIST } else { to };
     let recipient = how_to_spawn(to, catalog);
     Route {
         to: catalog.get(to).map_or(to, |agent| &agent.name).to_owned(),

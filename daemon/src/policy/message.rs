@@ -5,9 +5,6 @@ use std::sync::LazyLock;
 
 use minijinja::Environment;
 
-/// The host cuts injected context at 10,000 UTF-16 units.
-pub const MAX_CONTEXT: usize = 9_500;
-
 static MESSAGES: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let texts: HashMap<String, String> =
         toml::from_str(include_str!("../../builtin/messages.toml")).expect("the built-in messages are valid");

@@ -15,7 +15,6 @@ pub mod fence;
 pub mod guard;
 pub mod guidance;
 pub mod handoff;
-pub mod host_types;
 pub mod ids;
 pub mod message;
 pub mod output;

@@ -66,12 +66,12 @@ mod tests {
 
     #[test]
     fn globs_start_at_the_root_and_cover_what_is_below_them() {
-        let paths = allowed(&[".planning/", "./CLAUDE.md", "docs/*.md", "**/*.snap", "notes"]).unwrap();
-        for path in [".planning", ".planning/a/b.md", "CLAUDE.md", "docs/a.md", "a/b/c.snap", "notes/x"] {
+        let paths = allowed(&[".planning/", "./README.md", "docs/*.md", "**/*.snap", "notes"]).unwrap();
+        for path in [".planning", ".planning/a/b.md", "README.md", "docs/a.md", "a/b/c.snap", "notes/x"] {
             assert!(paths.allows(Path::new(path)), "{path}");
         }
         for path in
-            [".planning/../src/a.ts", ".planning2/a", "CLAUDE.md.bak", "a/CLAUDE.md", "docs/a/b.md", ""]
+            [".planning/../src/a.ts", ".planning2/a", "README.md.bak", "a/README.md", "docs/a/b.md", ""]
         {
             assert!(!paths.allows(Path::new(path)), "{path}");
         }

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use orchd_hosts::{NAMES_IN_REPORTS, TOOLS_IN_REPORTS};
 use orchd_proto::rpc::ExecutionStatus;
 use regex::Regex;
 
@@ -26,15 +27,18 @@ fn pattern(alternatives: &[&str]) -> Regex {
 }
 
 static BLOCKED: LazyLock<Regex> = LazyLock::new(|| {
+    let (host, tool) = (NAMES_IN_REPORTS.join("|").to_lowercase(), TOOLS_IN_REPORTS.join("|").to_lowercase());
     pattern(&[
-        r"^(api error: )?(claude (ai )?)?([0-9]+-hour|usage|rate|weekly|session) limit (reached|exceeded)",
+        &format!(
+            r"^(api error: )?(({host}) )?([0-9]+-hour|usage|rate|weekly|session) limit (reached|exceeded)"
+        ),
         r"\b(i|i've|i have|you've|you have) (hit|reached) (a|an|the|my|your) ((usage|rate|session|weekly) )?limit\b",
         r"^(your )?credit balance is too low",
         r"\bi (don't|do not) have access to (the )?[a-z]+ tool",
         r"\bi (don't have|do not have|lack|need|was denied|wasn't granted|was not granted) ([a-z]+ )?permissions? (to|for)\b",
         &format!(r"\bpermission to (use|run|write|edit) [a-z_ ]{{1,30}} {REFUSED}"),
         &format!(
-            r"^(all |both )?(my |the )?(tools?|tool calls|edits|writes|(write|edit|bash)( and [a-z]+)?( tools?)?) {REFUSED}"
+            r"^(all |both )?(my |the )?(tools?|tool calls|edits|writes|({tool})( and [a-z]+)?( tools?)?) {REFUSED}"
         ),
     ])
 });
@@ -180,6 +184,7 @@ mod tests {
 
     #[test]
     fn a_report_is_judged_by_what_it_says_of_itself() {
+        let (host, write, shell) = (NAMES_IN_REPORTS[0], TOOLS_IN_REPORTS[0], TOOLS_IN_REPORTS[2]);
         let cases = [
             (" \n", NoResult),
             ("I could not complete the task: the schema is missing.", Failed),
@@ -192,11 +197,11 @@ mod tests {
             ("Task failed: compiler missing.", Failed),
             ("Unable to complete: no network.", Failed),
             ("You've hit your limit · resets 3pm", Blocked),
-            ("Claude AI usage limit reached|1767225600", Blocked),
+            (&format!("{host} usage limit reached|1767225600"), Blocked),
             ("I don't have permission to write files here.", Blocked),
             ("I need write permission to continue.", Blocked),
-            ("Permission to use Bash has been denied.", Blocked),
-            ("Both Write and Bash were denied, so nothing was changed.", Blocked),
+            (&format!("Permission to use {shell} has been denied."), Blocked),
+            (&format!("Both {write} and {shell} were denied, so nothing was changed."), Blocked),
             ("Blocked: the database is unreachable.", Blocked),
             ("I could not find any vulnerabilities.", Completed),
             ("I was unable to break the auth layer. No vulnerabilities.", Completed),

@@ -6,7 +6,6 @@
 mod cache;
 mod context;
 mod git;
-pub mod host_files;
 mod library;
 mod pipelines;
 mod place;
@@ -30,7 +29,6 @@ use library::{Libraries, Sources};
 pub use pipelines::{PipelineSet, pipeline_version};
 pub use place::{Place, locate};
 pub use settings::Config;
-pub use text::read_text;
 
 const CACHED_PROJECTS: usize = 32;
 

@@ -4,14 +4,17 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::Path;
 
+use orchd_proto::envelope::Envelope;
 use orchd_proto::home::Home;
 use orchd_proto::rpc::{HookAnswer, HookEvent};
 use parking_lot::Mutex;
+use serde_json::Value;
 
 use super::methods::guarded;
 use super::{Shared, log};
 use crate::engine::Arrival;
 use crate::error::{Error, Result};
+use crate::host::Payload;
 use crate::store::Database;
 
 pub struct Intake {
@@ -29,10 +32,17 @@ impl Intake {
 /// Carries out `hook.event`. If older events cannot be stored, this one must wait behind them.
 pub fn receive(HookEvent { envelope }: HookEvent, shared: &Shared) -> Result<HookAnswer> {
     drain_spool(shared)?;
-    let output = shared.engine.hook(&envelope, Arrival::Live)?;
+    let output = apply(shared, &envelope, Arrival::Live)?;
     shared.pruning.count_event();
     let output = output.as_ref().map(serde_json::value::to_raw_value).transpose();
     Ok(HookAnswer { output: output.map_err(anyhow::Error::from)? })
+}
+
+/// Has the engine apply the event in a host's payload, and returns what the hook should print.
+fn apply(shared: &Shared, envelope: &Envelope, arrival: Arrival) -> Result<Option<Value>> {
+    let payload = Payload::parse(envelope.payload.get()).map_err(Error::Invalid)?;
+    let answer = shared.engine.hook(envelope, &payload.event, arrival)?;
+    Ok(payload.output(answer))
 }
 
 /// Replays the spool if it can. Queries are still answered while nothing can be written.
@@ -62,5 +72,5 @@ fn replay(shared: &Shared, file: &Path) -> Result<()> {
     let bytes = if is_plain { fs::read(file) } else { Err(ErrorKind::InvalidData.into()) };
     let envelope = serde_json::from_slice(&bytes.map_err(anyhow::Error::from)?);
     let envelope = envelope.map_err(|error| Error::Invalid(error.to_string()))?;
-    shared.engine.hook(&envelope, Arrival::Replay).map(drop)
+    apply(shared, &envelope, Arrival::Replay).map(drop)
 }

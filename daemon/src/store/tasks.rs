@@ -1,4 +1,4 @@
-use orchd_proto::host::{TaskChange, TaskState};
+use orchd_proto::event::{TaskChange, TaskState};
 use rusqlite::params;
 
 use super::Tx;

@@ -11,8 +11,8 @@ use crate::engine::context::Files;
 use crate::engine::{Call, Engine};
 use crate::error::{Error, Result};
 use crate::policy::agent::Agent;
+use crate::policy::brief;
 use crate::policy::session::Session;
-use crate::policy::{brief, host_types};
 
 pub const DEFAULT_MATCHES: usize = 5;
 
@@ -83,9 +83,12 @@ pub fn request_for<'a>(
     if task.trim().is_empty() {
         return Err(Error::Invalid("the task is empty".into()));
     }
-    let to_give = match agent.filter(|name| !name.is_empty() && !host_types::is_general_purpose(name)) {
-        Some(name) if host_types::is_built_in(name) && files.catalog().get(name).is_none() => {
-            return Ok(Request { subagent_type: name, ..Request::for_task(task, name, folder) });
+    let to_give = match agent.filter(|name| !name.is_empty() && !files.host().lacks_role(name)) {
+        Some(name) if files.host().is_built_in(name) && files.catalog().get(name).is_none() => {
+            return Ok(Request {
+                needs_rules: files.host().lacks_rules(name),
+                ..Request::for_task(task, name, folder)
+            });
         }
         Some(name) => known_agent(files, name)?,
         None => files.catalog().choose(task, current_agent(files, session)),
@@ -105,7 +108,7 @@ impl Call for PromptBuild {
         let prompt = sections.around(&self.task).around(&self.task);
         Ok(BuiltPrompt {
             agent: request.role.to_owned(),
-            model_recommendation: brief::recommend_model(request.to_give, &prompt),
+            model_recommendation: brief::recommend_model(request.to_give, &prompt, files.host()),
             prompt,
         })
     }

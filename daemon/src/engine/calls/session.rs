@@ -1,5 +1,5 @@
 use jiff::Timestamp;
-use orchd_proto::host::TaskState;
+use orchd_proto::event::TaskState;
 use orchd_proto::rpc::{
     self, Caller, CallerGet, Config, ConfigGet, DetectedDirectives, DirectiveDetect, DirectiveFormat,
     ExecutionStatus, Method, ProtocolGet, SessionDetail, SessionGet, SessionList, SessionUpdate, Sessions,

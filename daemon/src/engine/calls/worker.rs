@@ -94,7 +94,7 @@ fn claim(context: &mut Context, run: &mut Run, step: &Step, folder: &Path) -> Re
     };
     let files = context.files;
     let agent = step.agent.as_ref().and_then(|name| files.catalog().get(name));
-    let model = step.model.clone().or_else(|| brief::own_model(agent));
+    let model = step.model.clone().or_else(|| brief::own_model(agent, files.host()));
     if execution_id.is_none() {
         return Ok(Ok((Claim { attempt, input: task, model }, None)));
     }

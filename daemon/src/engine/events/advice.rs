@@ -1,11 +1,12 @@
 //! Tells the main agent, at its own next event, what has happened since its last.
 
-use orchd_proto::host::{Event, EventKind, Tool, ToolResult};
+use orchd_proto::event::{Event, EventKind, PromptKind, Tool, ToolResult};
+use orchd_proto::profile::Profile;
 use orchd_proto::rpc::HandoffStatus;
 
 use crate::engine::context::Context;
 use crate::error::Result;
-use crate::policy::message::{MAX_CONTEXT, message};
+use crate::policy::message::message;
 use crate::policy::session::Advice;
 use crate::policy::text::length;
 use crate::policy::{guard, guidance};
@@ -14,18 +15,18 @@ use crate::policy::{guard, guidance};
 const AT_SESSION_START: usize = 5_900;
 
 /// How much context the host passes on at this event.
-fn room_at(event: &EventKind) -> usize {
+fn room_at(event: &EventKind, host: &Profile) -> usize {
     match event {
-        EventKind::SessionStart(_) => AT_SESSION_START,
+        EventKind::SessionStarted(_) => AT_SESSION_START,
         // A spawn may be the very thing that the advice would ask for, and a command says its own piece.
         EventKind::ToolRequested(call) if matches!(call.tool, Tool::Spawn(_)) => 0,
-        EventKind::Prompt(prompt) if prompt.trim_start().starts_with("/orch:") => 0,
+        EventKind::Prompt(prompt) if prompt.kind == PromptKind::OrchdCommand => 0,
         EventKind::ToolFinished(_, ToolResult::Denied(_) | ToolResult::Interrupted) => 0,
         EventKind::Prompt(_)
         | EventKind::Notifications(_)
         | EventKind::ToolRequested(_)
         | EventKind::ToolFinished(..)
-        | EventKind::BatchEnded { .. } => MAX_CONTEXT,
+        | EventKind::BatchEnded { .. } => host.max_context,
         _ => 0,
     }
 }
@@ -35,7 +36,7 @@ pub fn deliver(context: &mut Context, event: &Event) -> Result<()> {
         context.session.memory.outbox.clear();
     }
     let said: usize = context.answer.context.iter().map(|text| length(text) + 2).sum();
-    let mut room = room_at(&event.kind).saturating_sub(said);
+    let mut room = room_at(&event.kind, context.files.host()).saturating_sub(said);
     if !context.speaks || event.agent_id.is_some() || context.answer.refusal.is_some() || room == 0 {
         return Ok(());
     }

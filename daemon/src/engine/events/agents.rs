@@ -1,6 +1,6 @@
 //! A subagent's own start and end.
 
-use orchd_proto::host::{BackgroundTask, Event, Notification, NotificationStatus, Stop};
+use orchd_proto::event::{BackgroundTask, Event, Notification, NotificationStatus, Stop};
 use orchd_proto::rpc::{AttemptStatus, ExecutionStatus};
 use orchd_proto::settings::BriefMode;
 
@@ -8,11 +8,11 @@ use crate::engine::briefing::{self, Request};
 use crate::engine::context::Context;
 use crate::engine::tracking;
 use crate::error::Result;
+use crate::host::transcript;
 use crate::policy::execution::{Ending, Execution};
 use crate::policy::message::message;
 use crate::policy::redact::redact;
 use crate::policy::{fence, output, report};
-use crate::project::host_files;
 
 const MAX_SEND_BACKS: u32 = 2;
 
@@ -24,7 +24,7 @@ pub fn execution_of(context: &mut Context, event: &Event, agent_id: &str) -> Res
         work.agent_type = event.agent_type.clone().unwrap_or_default();
     }
     let transcript = event.transcript.as_ref().filter(|_| !work.link_confirmed);
-    let Some(tool_use_id) = transcript.and_then(|transcript| host_files::call_of_agent(transcript, agent_id))
+    let Some(tool_use_id) = transcript.and_then(|transcript| transcript::call_of_agent(transcript, agent_id))
     else {
         return Ok(execution);
     };
@@ -91,7 +91,7 @@ pub fn stopped(context: &mut Context, event: &Event, agent_id: &str, stop: &Stop
     let waits = waits_for_shell || waits_for_a_child(context, agent_id, stop)?;
     let rejection = if waits { None } else { reject_output(context, &execution, &message)? };
     let Some(work) = &mut execution.work else { return Ok(()) };
-    work.measure(stop.agent_transcript.as_deref().and_then(host_files::agent_tokens), None);
+    work.measure(stop.agent_transcript.as_deref().and_then(transcript::agent_tokens), None);
     match rejection {
         Some(_) => work.send_back(),
         None => {

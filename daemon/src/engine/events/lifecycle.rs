@@ -1,7 +1,7 @@
 //! A conversation's start and end, and what every event tells of it.
 
 use orchd_proto::envelope::Envelope;
-use orchd_proto::host::{Event, EventKind, StartCause};
+use orchd_proto::event::{Event, EventKind, StartCause};
 use orchd_proto::rpc::{Driver, LoopStatus};
 
 use crate::engine::context::Context;
@@ -28,7 +28,7 @@ pub fn note_event(context: &mut Context, envelope: &Envelope, event: &Event) -> 
         session.memory.host_is_visible = envelope.host_pid.is_some_and(is_alive);
         context.tx.place_session(session)?;
     }
-    let follows_clear = matches!(event.kind, EventKind::SessionStart(StartCause::Clear));
+    let follows_clear = matches!(event.kind, EventKind::SessionStarted(StartCause::Clear));
     if (session.view.events == 1 || follows_clear) && session.lineage == session.id() {
         succeed_cleared_session(context, follows_clear)?;
     }

@@ -13,8 +13,7 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use orchd_proto::envelope::Envelope;
-use orchd_proto::host::{Answer, Event, EventKind, Tool, ToolCall};
-use serde_json::Value;
+use orchd_proto::event::{Answer, Event, EventKind, Tool, ToolCall};
 
 pub use lifecycle::ended as session_ended;
 
@@ -26,14 +25,13 @@ use crate::policy::text::{digest, gist};
 use crate::store::{Receipt, Sighting};
 
 impl Engine {
-    /// Applies one hook event, and returns what the hook should print. It may block.
-    pub fn hook(&self, envelope: &Envelope, arrival: Arrival) -> Result<Option<Value>> {
-        let event = Event::parse(envelope.payload.get()).map_err(Error::Invalid)?;
+    /// Applies one hook event, and returns its answer. It may block.
+    pub fn hook(&self, envelope: &Envelope, event: &Event, arrival: Arrival) -> Result<Answer> {
         let now = Timestamp::from_microsecond(envelope.time_us)
             .map_err(|error| Error::Invalid(error.to_string()))?;
-        let start_folder = self.start_folder(envelope, &event)?;
+        let start_folder = self.start_folder(envelope, event)?;
         let files = Files::new(self.projects.open(&start_folder));
-        preload(&files, &event);
+        preload(&files, event);
         let receipt = Receipt {
             envelope,
             session_id: &event.session_id,
@@ -41,7 +39,7 @@ impl Engine {
             digest: digest(envelope.payload.get()),
         };
 
-        let reaches_user = arrival == Arrival::Live && envelope.reaches_user();
+        let reaches_user = arrival == Arrival::Live && envelope.worker.is_none() && event.shows_notices;
 
         let mut answer = self.commit(&event.name, now, |unit| {
             let mut context = Context::open(unit, &files, &event.session_id, &start_folder)?;
@@ -49,23 +47,23 @@ impl Engine {
                 return Ok(Answer::default());
             }
             context.speaks = arrival == Arrival::Live && files.settings().orchestration.enabled;
-            lifecycle::note_event(&mut context, envelope, &event)?;
-            apply(&mut context, &event, &envelope.id)?;
-            advice::deliver(&mut context, &event)?;
+            lifecycle::note_event(&mut context, envelope, event)?;
+            apply(&mut context, event, &envelope.id)?;
+            advice::deliver(&mut context, event)?;
             if reaches_user {
                 lifecycle::show_settings_problems(&mut context)?;
             }
             let answer = &context.answer;
             // A refused slash command is shown to the user alone.
-            let refusal = answer.refusal.iter().filter(|_| !matches!(event.kind, EventKind::Command { .. }));
+            let refusal = answer.refusal.iter().filter(|_| !matches!(event.kind, EventKind::Command(_)));
             context.count_injection(answer.context.iter().chain(refusal).map(String::len).sum())?;
             if !unit.has_announced() {
-                context.announce(describe(&event));
+                context.announce(describe(event));
             }
             context.close()
         })?;
         answer.notices.extend(reaches_user.then(|| self.notice.take()).flatten());
-        Ok(answer.into_output(&event.name))
+        Ok(answer)
     }
 
     /// A payload's `cwd` follows `cd`, so it decides only when nothing else does.
@@ -84,8 +82,8 @@ impl Engine {
 /// Reads the files that the event will need before the writer is taken, so that a slow project stalls no other.
 fn preload(files: &Files, event: &Event) {
     match &event.kind {
-        EventKind::Prompt(_) | EventKind::Command { .. } => _ = (files.library(), files.pipelines()),
-        EventKind::ToolRequested(ToolCall { tool: Tool::Spawn(_), .. }) | EventKind::AgentStart => {
+        EventKind::Prompt(_) | EventKind::Command(_) => _ = (files.library(), files.pipelines()),
+        EventKind::ToolRequested(ToolCall { tool: Tool::Spawn(_), .. }) | EventKind::AgentStarted => {
             _ = (files.library(), files.stack())
         }
         EventKind::ToolRequested(call) | EventKind::ToolFinished(call, _)
@@ -105,11 +103,11 @@ fn apply(context: &mut Context, event: &Event, fallback_id: &str) -> Result<()> 
     );
     context.session.memory.used_tools |= is_tool_use && agent.is_none();
     match (&event.kind, agent) {
-        (EventKind::SessionStart(cause), None) => lifecycle::started(context, event, *cause),
-        (EventKind::SessionEnd { cleared }, None) => lifecycle::ended(context, *cleared),
+        (EventKind::SessionStarted(cause), None) => lifecycle::started(context, event, *cause),
+        (EventKind::SessionEnded { cleared }, None) => lifecycle::ended(context, *cleared),
         (EventKind::Prompt(prompt), None) => prompts::submitted(context, prompt),
         (EventKind::Notifications(all), _) => all.iter().try_for_each(|one| agents::notified(context, one)),
-        (EventKind::Command { name, arguments }, None) => commands::typed(context, event, name, arguments),
+        (EventKind::Command(command), None) => commands::typed(context, event, command),
         (EventKind::ToolRequested(call), _) => match &call.tool {
             Tool::Spawn(spawn) => spawns::requested(context, agent, &id_of(call), spawn),
             _ => tools::requested(context, event, &id_of(call), call),
@@ -126,14 +124,14 @@ fn apply(context: &mut Context, event: &Event, fallback_id: &str) -> Result<()> 
                     .as_ref()
                     .is_some_and(|call| call.launch.is_none() && tool_use_ids.contains(&call.tool_use_id))
         }),
-        (EventKind::AgentStart, Some(id)) => agents::started(context, event, id),
-        (EventKind::AgentStop(stop), Some(id)) => agents::stopped(context, event, id, stop),
+        (EventKind::AgentStarted, Some(id)) => agents::started(context, event, id),
+        (EventKind::AgentStopped(stop), Some(id)) => agents::stopped(context, event, id, stop),
         (EventKind::ApiError(error), Some(id)) => agents::failed(context, event, id, error),
-        (EventKind::Stop(stop), None) => stops::stopped(context, event, stop),
+        (EventKind::Stopped(stop), None) => stops::stopped(context, event, stop),
         (EventKind::ApiError(error), None) => {
             stops::cut_short(context, &format!("the API failed ({})", gist(&redact(error), 120)))
         }
-        (EventKind::Interrupt, None) => stops::cut_short(context, "the user interrupted it"),
+        (EventKind::Interrupted, None) => stops::cut_short(context, "the user interrupted it"),
         (EventKind::Task(change), _) => context.tx.change_task(context.session.id(), change),
         _ => Ok(()),
     }
@@ -142,8 +140,8 @@ fn apply(context: &mut Context, event: &Event, fallback_id: &str) -> Result<()> 
 fn describe(event: &Event) -> &str {
     match &event.kind {
         EventKind::ToolRequested(call) | EventKind::ToolFinished(call, _) => &call.name,
-        EventKind::Prompt(prompt) => prompt,
-        EventKind::Command { name, .. } => name,
+        EventKind::Prompt(prompt) => &prompt.text,
+        EventKind::Command(command) => &command.name,
         EventKind::Task(change) => change.subject.as_deref().unwrap_or_default(),
         _ => "",
     }

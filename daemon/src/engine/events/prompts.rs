@@ -1,5 +1,7 @@
 //! The user's prompts. Nothing here starts anything.
 
+use orchd_proto::event::{Prompt, PromptKind};
+
 use crate::engine::context::Context;
 use crate::error::Result;
 use crate::policy::guidance;
@@ -8,15 +10,14 @@ use crate::policy::text::{clip, head};
 
 const FIRST_QUERY: usize = 2_000;
 
-pub fn submitted(context: &mut Context, prompt: &str) -> Result<()> {
+pub fn submitted(context: &mut Context, prompt: &Prompt) -> Result<()> {
+    let (kind, prompt) = (prompt.kind, prompt.text.as_str());
     let session = &mut context.session;
     session.memory.turn += 1;
     if session.view.first_query.is_none() && !prompt.trim().is_empty() {
         session.view.first_query = Some(clip(&redact(head(prompt, 10 * FIRST_QUERY)), FIRST_QUERY));
     }
-    let is_from_host =
-        ["/", "<teammate-message"].iter().any(|opening| prompt.trim_start().starts_with(opening));
-    if !context.speaks || session.is_worker() || is_from_host {
+    if !context.speaks || session.is_worker() || kind != PromptKind::Request {
         return Ok(());
     }
     let (files, catalog) = (context.files, context.files.catalog());

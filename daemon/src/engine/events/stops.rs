@@ -1,17 +1,17 @@
 //! The main agent's stops: the loop, and the reminder that a run has steps ready.
 
-use orchd_proto::host::{BackgroundTask, Event, Stop};
+use orchd_proto::event::{BackgroundTask, Event, Stop};
 use orchd_proto::rpc::{LoopStatus, RunStatus, StepStatus};
 
 use crate::engine::context::Context;
 use crate::engine::{loops, runs, tracking};
 use crate::error::Result;
+use crate::host::transcript;
 use crate::policy::continuation::{Limit, Loop, Round};
 use crate::policy::execution::Execution;
 use crate::policy::message::message;
 use crate::policy::run::Halt;
 use crate::policy::session::Advice;
-use crate::project::host_files;
 
 pub fn stopped(context: &mut Context, event: &Event, stop: &Stop) -> Result<()> {
     if let Some(background) = &stop.background {
@@ -48,7 +48,7 @@ fn continue_loop(context: &mut Context, event: &Event, round: &Round) -> Result<
     if state.is_running() {
         count_tokens(context, event, &mut state)?;
         match context.speaks {
-            true => next_round = state.on_stop(round),
+            true => next_round = state.on_stop(round, context.files.host()),
             false => _ = state.accept_promise(round.last_message),
         }
     }
@@ -60,7 +60,7 @@ fn continue_loop(context: &mut Context, event: &Event, round: &Round) -> Result<
 
 fn count_tokens(context: &Context, event: &Event, state: &mut Loop) -> Result<()> {
     if let Some(transcript) = &event.transcript {
-        let (tokens, offset) = host_files::tokens_since(transcript, state.transcript_offset);
+        let (tokens, offset) = transcript::tokens_since(transcript, state.transcript_offset);
         (state.own_tokens, state.transcript_offset) = (state.own_tokens + tokens, offset);
     }
     state.view.tokens = state

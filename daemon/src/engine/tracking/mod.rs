@@ -5,7 +5,7 @@ mod outcomes;
 pub mod scripted;
 mod steps;
 
-use orchd_proto::host::BackgroundTask;
+use orchd_proto::event::BackgroundTask;
 use orchd_proto::rpc::ExecutionStatus;
 
 pub use links::{link, link_failed_agent, pair_up};
@@ -57,7 +57,8 @@ pub fn settle(context: &mut Context, execution: &mut Execution) -> Result<()> {
 
 /// Ends the conversation's executions that cannot be among the tasks still in the background.
 pub fn abandon_all_but(context: &mut Context, background: &[BackgroundTask]) -> Result<()> {
-    abandon(context, |execution| !execution.can_be_among(background))
+    let host = context.files.host();
+    abandon(context, |execution| !execution.can_be_among(background, host))
 }
 
 pub fn abandon(context: &mut Context, is_gone: impl Fn(&Execution) -> bool) -> Result<()> {

@@ -1,7 +1,5 @@
 //! Executions that a script or a headless worker carries out, and tells orchd about.
 
-use orchd_proto::host::Spawn;
-
 use super::settle;
 use crate::engine::briefing::{self, Request};
 use crate::engine::context::Context;
@@ -25,13 +23,18 @@ pub fn prepare(context: &mut Context, call_id: &str, request: Request) -> Result
     )?;
     let additions = brief.sections.around(request.task);
     context.count_injection(additions.before.len() + additions.after.len())?;
+    let host = context.files.host();
     let call = Call {
         tool_use_id: call_id.to_owned(),
         time: context.now,
-        subagent_type: Spawn::GENERAL_PURPOSE.to_owned(),
+        subagent_type: host.words.default_type.to_owned(),
         task: request.task.to_owned(),
         own_role: Some(request.role.to_owned()),
-        model_recommendation: Some(brief::recommend_model(request.to_give, &additions.around(request.task))),
+        model_recommendation: Some(brief::recommend_model(
+            request.to_give,
+            &additions.around(request.task),
+            host,
+        )),
         additions,
         step: request.step.map(|(run, step)| StepRef { run_id: run.id.clone(), step: step.id.clone() }),
         chain: brief.chain,

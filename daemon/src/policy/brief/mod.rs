@@ -4,13 +4,14 @@ pub mod definition;
 pub mod reports;
 pub mod staging;
 
+use orchd_proto::profile::Profile;
 use orchd_proto::rpc::DirectiveKind;
 use serde::{Deserialize, Serialize};
 
 use super::agent::Agent;
 use super::catalog::Catalog;
 use super::message::message;
-use super::{directive, host_types, text};
+use super::{directive, text};
 
 pub const AGENT_CONTEXT: &str = "## Agent Context";
 pub const TASK: &str = "## Task";
@@ -116,21 +117,21 @@ pub fn role_in<'a>(prompt: &str, catalog: &'a Catalog) -> Option<&'a Agent> {
 }
 
 /// The agent's own model, else one by the prompt's size at four characters a token.
-pub fn recommend_model(agent: Option<&Agent>, prompt: &str) -> String {
-    if let Some(own) = own_model(agent) {
+pub fn recommend_model(agent: Option<&Agent>, prompt: &str, host: &Profile) -> String {
+    if let Some(own) = own_model(agent, host) {
         return own;
     }
     let family = match text::length(prompt) / 4 {
-        0..2_000 => "haiku",
-        2_000..8_000 => "sonnet",
-        _ => "opus",
+        0..2_000 => host.models.small,
+        2_000..8_000 => host.models.medium,
+        _ => host.models.large,
     };
     family.to_owned()
 }
 
 /// The model that an agent's file asks for, in a form that the host accepts.
-pub fn own_model(agent: Option<&Agent>) -> Option<String> {
-    let model = agent?.model.as_deref().filter(|model| !model.eq_ignore_ascii_case("inherit"))?;
-    let in_prose = model.contains(' ').then(|| host_types::model_family(model)).flatten();
+pub fn own_model(agent: Option<&Agent>, host: &Profile) -> Option<String> {
+    let model = agent?.model.as_deref().filter(|model| !model.eq_ignore_ascii_case(host.models.inherited))?;
+    let in_prose = model.contains(' ').then(|| host.model_family(model)).flatten();
     Some(in_prose.unwrap_or(model).to_owned())
 }

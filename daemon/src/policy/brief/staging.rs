@@ -50,7 +50,11 @@ pub fn section(material: Material, task: &str, role: &str, catalog: &Catalog, bu
     let notes =
         material.notes.iter().map(|note| format!("{} (by {}): {}", note.key, note.author, note.value));
     let mut blocks = vec![
-        block("Rules in CLAUDE.md", None, bullets(material.rules.iter().cloned())),
+        block(
+            &format!("Rules in {}", catalog.host().words.rules_file),
+            None,
+            bullets(material.rules.iter().cloned()),
+        ),
         block("This project", None, bullets(project_facts(&material, task, agent).into_iter())),
         block("Other pending tasks, which are not yours", Some("task list"), bullets(tasks)),
         block("Earlier decisions", Some("decision log"), bullets(decisions)),

@@ -13,6 +13,7 @@ mod vocabulary;
 
 use std::collections::BTreeMap;
 
+use orchd_proto::profile::Profile;
 use orchd_proto::rpc::{Capability, Source};
 
 use super::agent::{Agent, GENERAL_CATEGORY, GENERALIST};
@@ -36,6 +37,7 @@ pub struct Catalog {
     /// For each agent, the one that is offered when it matches.
     players: Vec<Option<usize>>,
     generalist: usize,
+    host: &'static Profile,
 }
 
 #[derive(Debug)]
@@ -51,6 +53,7 @@ impl Catalog {
         mut agents: Vec<Agent>,
         others: Vec<(Capability, Source)>,
         roles: &BTreeMap<String, String>,
+        host: &'static Profile,
     ) -> Self {
         if !agents.iter().any(|agent| agent.name.eq_ignore_ascii_case(GENERALIST)) {
             agents.push(empty_generalist());
@@ -69,7 +72,12 @@ impl Catalog {
         };
         let players = agents.iter().map(player).collect();
         let generalist = names.position(GENERALIST).unwrap_or_default();
-        Self { agents, others, names, index, players, generalist }
+        Self { agents, others, names, index, players, generalist, host }
+    }
+
+    /// The host that starts these agents.
+    pub fn host(&self) -> &'static Profile {
+        self.host
     }
 
     pub fn agents(&self) -> &[Agent] {

@@ -23,7 +23,7 @@ fn catalog_with(own: &[(&str, &str)], roles: &[(&str, &str)]) -> Catalog {
     let source = |name: &str| if name.contains(':') { Source::Plugin } else { Source::Project };
     let own = own.iter().map(|(name, description)| agent(name, description, source(name)));
     let roles = roles.iter().map(|&(role, player)| (role.into(), player.into())).collect();
-    Catalog::new(own.chain(builtin_roles()).collect(), Vec::new(), &roles)
+    Catalog::new(own.chain(builtin_roles()).collect(), Vec::new(), &roles, &crate::host::PROFILE)
 }
 
 #[track_caller]
@@ -127,7 +127,7 @@ fn a_name_in_passing_chooses_nobody() {
         "Use the security-auditor report to fill in the changelog",
         "Update the changelog, then hand over to test-generator",
         "Do not use security-auditor for this",
-        "Fix the typo in .claude/agents/test-generator.md",
+        "Fix the typo in .config/agents/test-generator.md",
         "Use test-generator.md as a template",
         "review the banner",
         "Use the debugger to print x",
@@ -175,7 +175,7 @@ fn only_a_specific_title_is_a_marker() {
         titled("plain", "# Instructions"),
         titled("other", "# Your Role"),
     ];
-    let catalog = Catalog::new(agents, Vec::new(), &BTreeMap::new());
+    let catalog = Catalog::new(agents, Vec::new(), &BTreeMap::new(), &crate::host::PROFILE);
     let (agent, line) = catalog.titled_in("Hello\r\n# SRE Principal Engineer Agent\r\nGo").unwrap();
     assert_eq!((agent.name.as_str(), line), ("sre", "# SRE Principal Engineer Agent"));
     for prompt in ["# Instructions", "# Your Role", "# Run the checks", "See # SRE Principal Engineer Agent"]
@@ -195,7 +195,7 @@ fn capabilities_of_every_kind_are_ranked_together() {
         keywords: vec![keyword.into()],
     };
     let skill = (capability("pdf", CapabilityType::Skill, "fill forms"), Source::User);
-    let catalog = Catalog::new(builtin_roles(), vec![skill], &BTreeMap::new());
+    let catalog = Catalog::new(builtin_roles(), vec![skill], &BTreeMap::new(), &crate::host::PROFILE);
     let registered = [capability("sqlfluff", CapabilityType::Tool, "lint sql")];
     let first = |query, kind| catalog.find_capabilities(&registered, query, kind, 1).remove(0);
     assert_eq!(first("lint my SQL", None).source, Source::Registered);

@@ -10,15 +10,16 @@ mod work;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
-use orchd_proto::host::BackgroundTask;
+use orchd_proto::event::BackgroundTask;
+use orchd_proto::profile::Profile;
 use orchd_proto::rpc::ExecutionStatus;
 use serde::{Deserialize, Serialize};
 pub use work::{Ending, Work};
 
 use super::brief::Additions;
+use super::report;
 use super::session::Session;
 use super::text::derived_id;
-use super::{host_types, report};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Execution {
@@ -59,7 +60,7 @@ pub struct Call {
     /// Whether the settings leave it out of the compliance figures.
     pub uncounted: bool,
     pub additions: Additions,
-    /// Whether its brief also goes through SubagentStart.
+    /// Whether its brief is also sent when the agent starts.
     pub brief_at_start: bool,
     pub model: Option<String>,
     pub model_recommendation: Option<String>,
@@ -230,7 +231,7 @@ impl Execution {
     }
 
     /// Whether it can still be at work, when the main agent has stopped and these tasks remain.
-    pub fn can_be_among(&self, background: &[BackgroundTask]) -> bool {
+    pub fn can_be_among(&self, background: &[BackgroundTask], host: &Profile) -> bool {
         let launch = self.call.as_ref().and_then(|call| call.launch.as_ref());
         let made_by_main_agent = self.call.as_ref().is_some_and(|call| call.parent.is_none());
         match (launch, self.agent_id()) {
@@ -241,7 +242,7 @@ impl Execution {
             (Some(launch), Some(id)) if launch.in_background => {
                 background.contains(&BackgroundTask::Subagent(id.to_owned()))
             }
-            _ if self.subagent_type() == host_types::WORKFLOW_AGENT => {
+            _ if host.is_workflow_agent(self.subagent_type()) => {
                 background.contains(&BackgroundTask::Workflow)
             }
             (None, None) if made_by_main_agent => false,

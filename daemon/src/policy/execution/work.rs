@@ -30,7 +30,7 @@ pub struct Work {
     pub had_a_tool_succeed: bool,
     /// When its latest check ran, and whether it passed.
     pub last_check: Option<(Timestamp, bool)>,
-    /// What it was sent through SubagentStart, and the handoffs in that.
+    /// What it was sent when it started, and the handoffs in that.
     pub start_context: Option<String>,
     pub start_handoffs: Vec<String>,
     /// How often it was sent back for output that broke its schema.

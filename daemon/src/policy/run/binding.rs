@@ -1,14 +1,13 @@
 //! Which step a spawn or a shell call belongs to, and what each step is given.
 
-use orchd_proto::host::Spawn;
 use orchd_proto::pipeline::{Step, StepKind};
 use orchd_proto::rpc::{Driver, StepStatus};
 
 use super::Run;
 use crate::policy::brief::reports::Report;
 use crate::policy::catalog::Catalog;
+use crate::policy::template;
 use crate::policy::text::length;
-use crate::policy::{host_types, template};
 
 /// The longest command that a conversation is asked to run, in characters.
 pub const MAX_COMMAND: usize = 4_000;
@@ -30,8 +29,8 @@ pub fn without_tag(prompt: &str) -> String {
 pub fn subagent_type_for<'a>(agent: &'a str, catalog: &'a Catalog) -> &'a str {
     match catalog.get(agent) {
         Some(known) if known.is_native() => &known.name,
-        None if host_types::is_built_in(agent) => agent,
-        _ => Spawn::GENERAL_PURPOSE,
+        None if catalog.host().is_built_in(agent) => agent,
+        _ => catalog.host().words.default_type,
     }
 }
 

@@ -68,6 +68,7 @@ impl Run {
         };
         let plan = message!(
             "plan",
+            "host": catalog.host().words,
             "run": self.id,
             "pipeline": self.definition.name,
             "status": status,

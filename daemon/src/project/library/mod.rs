@@ -18,6 +18,7 @@ use parking_lot::Mutex;
 use super::cache::{Cached, Edition, Inputs, Recent};
 use super::problem;
 use super::text::{did_you_mean, has_extension, read_text, stem};
+use crate::host;
 use crate::policy::catalog::Catalog;
 use agents::Roster;
 pub use sources::Sources;
@@ -107,7 +108,12 @@ fn load(sources: &Sources, inputs: &mut Inputs, make_room: impl Fn(usize)) -> Li
             make_room(roster.text_bytes);
         }
     }
-    let catalog = Catalog::new(roster.with_built_in_roles(), capabilities::with_own(others), &sources.roles);
+    let catalog = Catalog::new(
+        roster.with_built_in_roles(),
+        capabilities::with_own(others),
+        &sources.roles,
+        &host::PROFILE,
+    );
     for Mention { key, agent, file } in &sources.mentions {
         if catalog.get(agent).is_none() {
             let hint = did_you_mean(catalog.near_names(agent));

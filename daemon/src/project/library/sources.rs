@@ -7,7 +7,7 @@ use orchd_proto::rpc::{Problem, Source};
 use orchd_proto::settings::Settings;
 
 use super::plugins;
-use crate::policy::host_types::{WORKFLOW_AGENT, is_built_in, is_fork};
+use crate::host;
 use crate::project::cache::Inputs;
 use crate::project::{Config, Place, problem};
 
@@ -84,7 +84,7 @@ impl Sources {
         let origin = |key: &str| PathBuf::from(config.origins.get(key).cloned().unwrap_or_default());
         let Settings { agents, briefs, orchestration, .. } = &config.settings;
         let roles = agents.roles.iter().map(|(role, agent)| (format!("agents.roles.{role}"), agent));
-        let modes = briefs.modes.keys().filter(|agent| !is_host_type(agent));
+        let modes = briefs.modes.keys().filter(|agent| !host::PROFILE.has_agent_type(agent));
         sources.mentions = roles
             .chain(modes.map(|agent| (format!("briefs.modes.{agent}"), agent)))
             .chain(
@@ -127,12 +127,6 @@ impl Sources {
         }
         sources
     }
-}
-
-fn is_host_type(name: &str) -> bool {
-    is_built_in(name)
-        || is_fork(name)
-        || [WORKFLOW_AGENT, "claude-code-guide", "statusline-setup"].contains(&name)
 }
 
 /// The folder in this worktree and in the main checkout, where it exists.

@@ -1,16 +1,16 @@
 //! `/orch:loop`.
 
-use orchd_proto::host::Event;
+use orchd_proto::event::Event;
 use orchd_proto::rpc::{self, LoopStatus};
 
 use super::{Reply, usage};
 use crate::engine::context::Context;
 use crate::engine::loops;
 use crate::error::{Error, Result};
+use crate::host::transcript;
 use crate::policy::arguments::{Arguments, Takes};
 use crate::policy::continuation::Loop;
 use crate::policy::text::length;
-use crate::project::host_files;
 
 const USAGE: &str =
     "/orch:loop TASK [--max N] [--budget TOKENS] [--until COMMAND] [--promise WORD], or /orch:loop --resume";
@@ -24,6 +24,7 @@ const FLAGS: [(&str, Takes); 4] = [
 const MAX_INPUT: usize = 8_000;
 
 pub(super) fn start(context: &mut Context, event: &Event, input: &str) -> Result<Reply> {
+    let host = context.files.host();
     let earlier = context.tx.loop_of(context.session.id())?;
     if earlier.as_ref().is_some_and(Loop::is_running) {
         return Err(Error::Conflict("this conversation already has a loop; end it with /orch:cancel".into()));
@@ -39,12 +40,14 @@ pub(super) fn start(context: &mut Context, event: &Event, input: &str) -> Result
         if view.task.is_empty() {
             return Err(usage(USAGE));
         }
-        context.unit.scrub_if_secret(&earlier.map(|replaced| replaced.prompt(false)).unwrap_or_default());
-        Loop::new(view, event.transcript.as_deref().map_or(0, host_files::transcript_length))
+        context
+            .unit
+            .scrub_if_secret(&earlier.map(|replaced| replaced.prompt(false, host)).unwrap_or_default());
+        Loop::new(view, event.transcript.as_deref().map_or(0, transcript::length))
     };
     context.session.memory.used_tools = false;
     loops::save(context.unit, &state)?;
-    Ok(Reply::ToModel(format!("orchd: the loop is on.\n{}", state.prompt(false))))
+    Ok(Reply::ToModel(format!("orchd: the loop is on.\n{}", state.prompt(false, host))))
 }
 
 fn described_by(context: &Context, input: &str) -> std::result::Result<rpc::Loop, String> {

@@ -3,7 +3,7 @@
 mod looping;
 mod running;
 
-use orchd_proto::host::Event;
+use orchd_proto::event::{Command, Event};
 use orchd_proto::rpc::RunStatus;
 
 use crate::engine::calls::known_agent;
@@ -19,10 +19,10 @@ enum Reply {
     ToModel(String),
 }
 
-pub fn typed(context: &mut Context, event: &Event, name: &str, arguments: &str) -> Result<()> {
-    let Some(command) = name.trim_start_matches('/').strip_prefix("orch:") else { return Ok(()) };
-    let arguments = arguments.trim();
-    let reply = match command {
+pub fn typed(context: &mut Context, event: &Event, command: &Command) -> Result<()> {
+    let Some(verb) = &command.orchd_verb else { return Ok(()) };
+    let arguments = command.arguments.trim();
+    let reply = match verb.as_str() {
         "cancel" => cancel(context, arguments),
         _ if !context.files.settings().orchestration.enabled => {
             Err(Error::Conflict("it is disabled by `orchestration.enabled` in the settings".into()))

@@ -1,9 +1,9 @@
-//! An Agent call: briefing it before it runs, and counting what really ran.
+//! A spawn: briefing it before it runs, and counting what really ran.
 
 mod result;
 mod step;
 
-use orchd_proto::host::Spawn;
+use orchd_proto::event::{Rewrite, Spawn};
 use orchd_proto::pipeline::Step;
 use orchd_proto::rpc::ExecutionStatus;
 use orchd_proto::settings::{BriefMode, Channel};
@@ -14,12 +14,12 @@ use crate::engine::briefing::{self, Request};
 use crate::engine::context::Context;
 use crate::engine::tracking;
 use crate::error::Result;
+use crate::policy::brief;
 use crate::policy::casting::Casting;
 use crate::policy::execution::{Call, Execution, Fault, StepRef};
 use crate::policy::message::message;
 use crate::policy::redact::redact;
 use crate::policy::run::Run;
-use crate::policy::{brief, host_types};
 
 fn mode_of(context: &Context, casting: &Casting) -> BriefMode {
     casting.mode(&context.files.settings().briefs, context.files.catalog())
@@ -83,20 +83,21 @@ pub fn requested(
             refuse(
                 context,
                 call,
-                message!("unbriefed_spawn", "agent": agent.name, "native": agent.is_native()),
+                message!("unbriefed_spawn", "host": files.host().words, "agent": agent.name, "native": agent.is_native()),
             );
         }
         _ if matches!(mode, BriefMode::Observe | BriefMode::Off)
-            || host_types::is_fork(&spawn.subagent_type) => {}
+            || files.host().is_fork(&spawn.subagent_type) => {}
         _ if files.settings().orchestration.enabled => brief(context, spawn, &casting, call, None)?,
         _ => {}
     }
-    let recommended = brief::recommend_model(files.catalog().get(casting.role()), &call.prompt());
+    let recommended =
+        brief::recommend_model(files.catalog().get(casting.role()), &call.prompt(), files.host());
     if context.speaks {
         let applies = files.settings().briefs.apply_model
             && mode == BriefMode::Repair
-            && !host_types::is_fork(&call.subagent_type);
-        let family = host_types::model_family(&recommended).filter(|_| applies);
+            && !files.host().is_fork(&call.subagent_type);
+        let family = files.host().model_family(&recommended).filter(|_| applies);
         call.model = call.model.take().or(family.map(str::to_owned));
         context.count_injection(call.additions.before.len() + call.additions.after.len())?;
         answer(context, spawn, call);
@@ -115,7 +116,8 @@ fn answer(context: &mut Context, spawn: &Spawn, call: &Call) {
         return;
     }
     let prompt = call.additions.around(&spawn.prompt);
-    context.answer.updated_input = spawn.rewritten(&prompt, &call.subagent_type, call.model.as_deref());
+    context.answer.rewrite =
+        Some(Rewrite { prompt, subagent_type: call.subagent_type.clone(), model: call.model.clone() });
 }
 
 /// Puts the brief into the call's prompt, and has it sent at the agent's start if the prompt may not arrive.
@@ -132,7 +134,7 @@ fn brief(
     call.role_to_give = casting.to_give.map(|agent| agent.name.clone());
     call.self_briefed = casting.self_briefed || brief::is_brief(&spawn.prompt);
     call.brief_at_start = !rewrites || context.session.memory.rewrites_are_lost;
-    if let Some(family) = step.and_then(|(_, step)| host_types::model_family(step.model.as_ref()?)) {
+    if let Some(family) = step.and_then(|(_, step)| context.files.host().model_family(step.model.as_ref()?)) {
         call.model = Some(family.to_owned());
     }
     if rewrites {

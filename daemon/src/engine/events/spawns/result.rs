@@ -1,6 +1,6 @@
-//! What the host says became of an Agent call.
+//! What the host says became of a spawn.
 
-use orchd_proto::host::{self, Spawn, ToolResult};
+use orchd_proto::event::{Response, Spawn, ToolResult};
 use orchd_proto::rpc::{CountedCall, ExecutionStatus};
 
 use super::unbriefed;
@@ -12,7 +12,7 @@ use crate::policy::casting::Casting;
 use crate::policy::execution::{Ending, Execution, Fault, Launch};
 use crate::policy::redact::redact;
 use crate::policy::text::{gist, length};
-use crate::policy::{brief, compliance, host_types};
+use crate::policy::{brief, compliance};
 
 pub fn finished(
     context: &mut Context,
@@ -44,12 +44,7 @@ pub fn finished(
     tracking::pair_up(context)
 }
 
-fn ran(
-    context: &mut Context,
-    mut execution: Execution,
-    spawn: &Spawn,
-    launch: &host::Response,
-) -> Result<()> {
+fn ran(context: &mut Context, mut execution: Execution, spawn: &Spawn, launch: &Response) -> Result<()> {
     if execution.call.as_ref().is_some_and(|call| call.launch.is_none()) {
         record_launch(context, &mut execution, spawn, launch)?;
         count(context, &execution, spawn)?;
@@ -73,7 +68,7 @@ fn record_launch(
     context: &mut Context,
     execution: &mut Execution,
     spawn: &Spawn,
-    launch: &host::Response,
+    launch: &Response,
 ) -> Result<()> {
     let Some(call) = &mut execution.call else { return Ok(()) };
     let prompt = redact(&spawn.prompt);
@@ -113,7 +108,7 @@ fn record_launch(
 
 fn count(context: &Context, execution: &Execution, spawn: &Spawn) -> Result<()> {
     let Some(call) = execution.call.as_ref().filter(|call| !call.uncounted) else { return Ok(()) };
-    let named_agent = !host_types::is_general_purpose(&spawn.subagent_type);
+    let named_agent = !context.files.host().lacks_role(&spawn.subagent_type);
     let markers = compliance::markers(&spawn.prompt, context.files.catalog());
     let counted = CountedCall {
         time: context.now,

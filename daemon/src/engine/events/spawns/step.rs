@@ -1,6 +1,6 @@
 //! Holds the main agent's spawns to its run.
 
-use orchd_proto::host::Spawn;
+use orchd_proto::event::Spawn;
 use orchd_proto::pipeline::StepKind;
 use orchd_proto::rpc::{AttemptStatus, RunStatus};
 
@@ -49,7 +49,9 @@ pub fn bind(context: &mut Context, spawn: &Spawn, execution_id: &str) -> Result<
     withdraw_unused_offer(context, &mut run, &id)?;
     let was_running = run.status() == RunStatus::Running;
     let begun = match run.step(&id).map(|step| step.kind()) {
-        Ok(StepKind::Shell) => Err("it is a command, to be run with Bash".to_owned()),
+        Ok(StepKind::Shell) => {
+            Err(format!("it is a command, to be run with {}", catalog.host().words.shell_tool))
+        }
         _ => run.begin(&id, AttemptStatus::Offered, Some(execution_id.to_owned()), context.now),
     };
     runs::save(context.unit, &mut run)?;

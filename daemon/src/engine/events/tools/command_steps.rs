@@ -1,6 +1,6 @@
 //! Watches the main agent's shell calls for its run's command steps.
 
-use orchd_proto::host::ToolResult;
+use orchd_proto::event::ToolResult;
 use orchd_proto::rpc::{AttemptStatus, Outcome, StepStatus};
 
 use crate::engine::context::Context;

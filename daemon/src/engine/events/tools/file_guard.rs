@@ -1,6 +1,6 @@
 //! Records the main agent's own writes, and answers them as the settings say.
 
-use orchd_proto::host::{Event, ToolCall};
+use orchd_proto::event::{Event, ToolCall};
 use orchd_proto::rpc::{DirectWrite, RunStatus};
 
 use super::written_paths;

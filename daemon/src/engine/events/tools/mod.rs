@@ -5,7 +5,7 @@ mod file_guard;
 
 use std::path::PathBuf;
 
-use orchd_proto::host::{Event, Tool, ToolCall, ToolResult};
+use orchd_proto::event::{Event, Tool, ToolCall, ToolResult};
 use orchd_proto::rpc::Caller;
 
 use super::agents;

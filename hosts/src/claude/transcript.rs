@@ -1,4 +1,4 @@
-//! What the host keeps beside a conversation.
+//! Reads the transcripts that Claude Code keeps of a conversation and its subagents.
 //!
 //! None of these files is documented, so whatever cannot be read counts as unknown.
 
@@ -8,8 +8,6 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
 use serde::Deserialize;
-
-use super::read_text;
 
 const MAX_META_BYTES: u64 = 64 << 10;
 /// Enough of a transcript's end to hold its last reply.
@@ -22,7 +20,7 @@ pub fn call_of_agent(transcript: &Path, agent_id: &str) -> Option<String> {
         return None;
     }
     let path = transcript.with_extension("").join(format!("subagents/agent-{agent_id}.meta.json"));
-    let meta: serde_json::Value = serde_json::from_str(&read_text(&path, MAX_META_BYTES).ok()?).ok()?;
+    let meta: serde_json::Value = serde_json::from_slice(&read_from(&path, 0, MAX_META_BYTES)?).ok()?;
     meta["toolUseId"].as_str().map(str::to_owned)
 }
 
@@ -52,16 +50,25 @@ impl Usage {
     }
 }
 
-pub fn transcript_length(transcript: &Path) -> u64 {
+pub fn length(transcript: &Path) -> u64 {
     fs::metadata(transcript).ok().filter(|file| file.is_file()).map_or(0, |file| file.len())
+}
+
+/// At most `max_bytes` of a regular file from `offset` on, if it has any there.
+fn read_from(path: &Path, offset: u64, max_bytes: u64) -> Option<Vec<u8>> {
+    let available = length(path).saturating_sub(offset);
+    if available == 0 {
+        return None;
+    }
+    let (mut file, mut bytes) = (File::open(path).ok()?, Vec::new());
+    file.seek(SeekFrom::Start(offset)).ok()?;
+    file.take(available.min(max_bytes)).read_to_end(&mut bytes).ok()?;
+    Some(bytes)
 }
 
 /// The replies in the whole lines from `offset` on, and the offset after those lines.
 fn replies(transcript: &Path, offset: u64) -> Option<(Vec<Reply>, u64)> {
-    let available = transcript_length(transcript).checked_sub(offset).filter(|&bytes| bytes > 0)?;
-    let (mut file, mut bytes) = (File::open(transcript).ok()?, Vec::new());
-    file.seek(SeekFrom::Start(offset)).ok()?;
-    file.take(available.min(MAX_ROUND_BYTES)).read_to_end(&mut bytes).ok()?;
+    let bytes = read_from(transcript, offset, MAX_ROUND_BYTES)?;
     let whole = &bytes[..=bytes.iter().rposition(|&byte| byte == b'\n')?];
     let entries =
         whole.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice::<Entry>(line).ok());
@@ -70,7 +77,7 @@ fn replies(transcript: &Path, offset: u64) -> Option<(Vec<Reply>, u64)> {
 
 /// An agent's tokens as the host counts them: all of its last request and reply.
 pub fn agent_tokens(transcript: &Path) -> Option<u64> {
-    let (mut replies, _) = replies(transcript, transcript_length(transcript).saturating_sub(TAIL_BYTES))?;
+    let (mut replies, _) = replies(transcript, length(transcript).saturating_sub(TAIL_BYTES))?;
     replies.pop().map(|last| last.usage.uncached() + u64::from(last.usage.cache_read_input_tokens))
 }
 
@@ -89,7 +96,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::policy::seeded;
+    use crate::seeded;
 
     proptest! {
         #![proptest_config(seeded(32))]

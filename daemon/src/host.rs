@@ -1,0 +1,4 @@
+//! The one place that says which host the daemon's conversations run in.
+
+pub use orchd_hosts::claude::hook::Payload;
+pub use orchd_hosts::claude::{PROFILE, transcript};

@@ -1,0 +1,7 @@
+//! Claude Code.
+
+pub mod hook;
+mod profile;
+pub mod transcript;
+
+pub use profile::PROFILE;
