@@ -3,34 +3,36 @@
 use std::time::Duration;
 
 use anyhow::Context;
+use orchd_hosts::claude::stand_in::{StandIn, Work};
+use orchd_hosts::claude::{MODEL_NAME, PROFILE};
 use orchd_proto::rpc::{ExecutionDetail, ExecutionGet, Handoff, HandoffList, Run, RunList, SessionGet};
-use serde_json::json;
 
-mod host;
 mod narrator;
 mod script;
 mod stage;
 
-use host::{Host, SESSION};
 pub use narrator::Narrator;
 pub use script::Script;
 use script::{Action, Spawn};
 pub use stage::Stage;
 
+const SESSION: &str = "sample";
+
 pub struct Player<'a> {
     stage: &'a Stage,
-    host: Host<'a>,
+    host: StandIn<'a>,
     narrator: &'a Narrator,
 }
 
 impl<'a> Player<'a> {
     pub fn new(stage: &'a Stage, narrator: &'a Narrator) -> Self {
-        Self { stage, host: Host::new(stage), narrator }
+        let host = StandIn::new(SESSION, &stage.project, Box::new(|payload| stage.hook(payload)));
+        Self { stage, host, narrator }
     }
 
     /// Plays the script. `wait_until` gets each beat's time, and returns false to break off.
     pub fn play(mut self, script: &Script, wait_until: impl Fn(Duration) -> bool) -> anyhow::Result<()> {
-        self.host.send(None, "SessionStart", json!({"source": "startup"}))?;
+        self.host.start_session()?;
         for (scene, number) in script.scenes.iter().zip(1..) {
             self.narrator.title(&format!("{number}. {}", scene.title))?;
             for beat in &scene.beats {
@@ -40,7 +42,7 @@ impl<'a> Player<'a> {
                 self.act(&beat.action, beat.at)?;
             }
         }
-        self.host.send(None, "SessionEnd", json!({"reason": "other"}))?;
+        self.host.end_session()?;
         let session = self.stage.call(&SessionGet { session_id: SESSION.into() })?;
         self.narrator.summary(&session, &self.handoffs()?, &self.runs()?)
     }
@@ -48,7 +50,7 @@ impl<'a> Player<'a> {
     fn act(&mut self, action: &Action, now: u32) -> anyhow::Result<()> {
         match action {
             Action::Prompt { text } => {
-                self.host.send(None, "UserPromptSubmit", json!({"prompt": text}))?;
+                self.host.prompt(text)?;
                 self.narrator.user(text)
             }
             Action::Command { name, args } => {
@@ -59,26 +61,25 @@ impl<'a> Player<'a> {
             Action::Step { id, prompt } => {
                 let run = self.runs()?.into_iter().next().context("the sample's pipeline did not start")?;
                 let prompt = format!("{prompt}\n\n[orchd-step {}/{id}]", run.run_id);
-                let subagent_type = "general-purpose".to_owned();
+                let subagent_type = PROFILE.words.default_type.to_owned();
                 self.spawn(&Spawn { id: id.clone(), parent: None, subagent_type, prompt, quote: None }, now)
             }
             Action::Finish(finish) => {
-                let call = self.host.finish(finish, now)?;
+                let work = Work { files: &finish.files, report: &finish.report, tokens: finish.tokens };
+                let call = self.host.finish(&finish.id, work, now)?;
                 self.narrator.finished(&self.execution(call)?, &self.handoffs()?)
             }
             Action::Write { path } => self.narrator.wrote(path, self.host.write(None, path)?.as_deref()),
-            Action::Stop { text } => {
-                let stop = json!({"stop_hook_active": false, "last_assistant_message": text, "background_tasks": []});
-                self.host.send(None, "Stop", stop).map(drop)
-            }
+            Action::Stop { text } => self.host.stop(text),
         }
     }
 
     fn spawn(&mut self, spawn: &Spawn, now: u32) -> anyhow::Result<()> {
-        let call = self.host.spawn(spawn, now)?;
+        let call =
+            self.host.spawn(&spawn.id, spawn.parent.as_deref(), &spawn.subagent_type, &spawn.prompt, now)?;
         let agent = self.execution(call)?;
         let parent = agent.execution.parent.clone().map(|id| self.execution(id)).transpose()?;
-        let caller = parent.as_ref().map_or("Claude", |parent| &parent.execution.agent);
+        let caller = parent.as_ref().map_or(MODEL_NAME, |parent| &parent.execution.agent);
         self.narrator.spawned(spawn, caller, &agent)
     }
 

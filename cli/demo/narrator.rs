@@ -1,5 +1,6 @@
 //! What the demo prints. All that it says of orchd's doing is read from the hook and the daemon.
 
+use orchd_hosts::claude::MODEL_NAME;
 use orchd_proto::rpc::{Execution, ExecutionDetail, Handoff, HandoffStatus, Run, SessionDetail};
 
 use super::script::Spawn;
@@ -73,7 +74,7 @@ impl Narrator {
     }
 
     pub fn wrote(&self, path: &str, warning: Option<&str>) -> anyhow::Result<()> {
-        say(Line::of(BUSY, "● ").and(PLAIN, format!("Claude edits {path} itself")))?;
+        say(Line::of(BUSY, "● ").and(PLAIN, format!("{MODEL_NAME} edits {path} itself")))?;
         quote(true, warning.unwrap_or_default())
     }
 

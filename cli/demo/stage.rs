@@ -10,6 +10,7 @@ use std::{env, fs, thread};
 
 use anyhow::{Context, bail, ensure};
 use orchd_client::Connection;
+use orchd_hosts::claude::variables;
 use orchd_proto::home::Home;
 use orchd_proto::rpc::{DaemonStop, Method};
 use serde_json::Value;
@@ -74,10 +75,10 @@ impl Stage {
     /// Sends one event through `orch-hook`, and returns its answer, or null.
     pub fn hook(&self, payload: &Value) -> anyhow::Result<Value> {
         let mut hook = private_command(&self.hook, self.scratch.path())
-            .env("CLAUDE_PROJECT_DIR", &self.project)
+            .env(variables::PROJECT_DIR, &self.project)
             // No host is waiting, so a busy machine need not cost the sample an event.
             .env("ORCHD_DEADLINE_MS", PATIENCE.as_millis().to_string())
-            .env("CLAUDE_PID", std::process::id().to_string())
+            .env(variables::PID, std::process::id().to_string())
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()

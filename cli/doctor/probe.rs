@@ -2,13 +2,14 @@
 
 use std::io::{Seek, Write};
 use std::path::Path;
-use std::process::Command;
 
 use anyhow::{Context, bail, ensure};
 use orchd_client::{Connection, Error};
+use orchd_hosts::claude::stand_in::StandIn;
+use orchd_hosts::claude::{settings, variables};
 use orchd_proto::envelope::{RUN_VARIABLE, STEP_VARIABLE};
 use orchd_proto::rpc::{DataForget, NOT_FOUND, Scope, SessionGet};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::report::Report;
 use super::sources::Source;
@@ -17,10 +18,10 @@ pub fn check(report: &mut Report, daemon: &mut Connection, cwd: &Path, source: &
     match probe(daemon, cwd, handler) {
         Ok(()) => report.ok("probe", format!("an event went from the {} to the database", source.label())),
         Err(error) => {
-            let fix = if handler["args"].is_array() {
-                format!("install orchd again, then run `{}`", source.refresh())
-            } else {
+            let fix = if settings::runs_in_shell(handler) {
                 "put the folder that holds orchd and orch-hook on the PATH".to_owned()
+            } else {
+                format!("install orchd again, then run `{}`", source.refresh())
             };
             report.fail("probe", format!("the hook in the {}: {error:#}", source.label()), fix);
         }
@@ -30,25 +31,7 @@ pub fn check(report: &mut Report, daemon: &mut Connection, cwd: &Path, source: &
 fn probe(daemon: &mut Connection, cwd: &Path, handler: &Value) -> anyhow::Result<()> {
     let session_id = format!("orchd-doctor-{:016x}", fastrand::u64(..));
     // The end of a session is answered with nothing, and uses up no notice that is shown once.
-    let event = json!({
-        "hook_event_name": "SessionEnd", "session_id": session_id, "cwd": cwd.to_string_lossy(), "reason": "other",
-    });
-    let mut input = tempfile::tempfile()?;
-    write!(input, "{event}")?;
-    input.rewind()?;
-
-    let program = handler["command"].as_str().unwrap_or_default();
-    let mut command = Command::new(if handler["args"].is_array() { program } else { "/bin/sh" });
-    match handler["args"].as_array() {
-        Some(args) => command.args(args.iter().filter_map(Value::as_str)),
-        None => command.args(["-c", program]),
-    };
-    // The doctor may be run from a conversation, to which the probe does not belong.
-    for variable in ["CLAUDE_PID", "CLAUDE_PROJECT_DIR", RUN_VARIABLE, STEP_VARIABLE] {
-        command.env_remove(variable);
-    }
-    let output = command.stdin(input).output().context("it cannot be run")?;
-    ensure!(output.status.success(), "{}: {}", output.status, String::from_utf8_lossy(&output.stderr));
+    StandIn::new(&session_id, cwd, Box::new(|payload| run_handler(handler, payload))).end_session()?;
 
     match daemon.call(&SessionGet { session_id: session_id.clone() }) {
         Err(Error::Rpc { code: NOT_FOUND, .. }) => bail!("its event did not reach the daemon"),
@@ -56,4 +39,20 @@ fn probe(daemon: &mut Connection, cwd: &Path, handler: &Value) -> anyhow::Result
     };
     daemon.call(&DataForget { scope: Scope { session_id: Some(session_id), cwd: None } })?;
     Ok(())
+}
+
+/// The probe has no use for the hook's output, so this returns null.
+fn run_handler(handler: &Value, payload: &Value) -> anyhow::Result<Value> {
+    let mut input = tempfile::tempfile()?;
+    write!(input, "{payload}")?;
+    input.rewind()?;
+
+    let mut command = settings::process_for(handler);
+    // The doctor may be run from a conversation, to which the probe does not belong.
+    for variable in [variables::PID, variables::PROJECT_DIR, RUN_VARIABLE, STEP_VARIABLE] {
+        command.env_remove(variable);
+    }
+    let output = command.stdin(input).output().context("it cannot be run")?;
+    ensure!(output.status.success(), "{}: {}", output.status, String::from_utf8_lossy(&output.stderr));
+    Ok(Value::Null)
 }

@@ -2,12 +2,14 @@
 
 use std::path::Path;
 
+use orchd_hosts::claude::settings::{self, HookEntry};
+use orchd_hosts::claude::{NAME, registration};
 use orchd_proto::home::Home;
 use serde_json::Value;
 
 use super::report::{Report, counted};
 use super::sources::{Origin, Source};
-use crate::setup::{Ledger, Site, files, hooks, plugin};
+use crate::setup::{Ledger, Site, files, plugin};
 
 /// Returns the handlers that are exactly what this binary registers.
 /// Only those may be probed: any other command could have come with a cloned project.
@@ -17,12 +19,11 @@ pub fn check<'s>(report: &mut Report, sources: &'s [Source], home: &Home) -> Vec
     match (&registered[..], &ignored[..]) {
         ([], []) => report.fail("hooks", "orchd is not registered for this folder", "orchd init"),
         ([], [shared, ..]) => {
-            let message =
-                format!("in a subfolder, Claude Code ignores the hooks in {}", shared.file.display());
+            let message = format!("in a subfolder, {NAME} ignores the hooks in {}", shared.file.display());
             report.fail(
                 "hooks",
                 message,
-                "run `orchd init`, or start Claude Code at the top of the repository",
+                format!("run `orchd init`, or start {NAME} at the top of the repository"),
             );
         }
         _ => {}
@@ -46,14 +47,17 @@ pub fn check<'s>(report: &mut Report, sources: &'s [Source], home: &Home) -> Vec
     working
 }
 
-fn our_entries(hooks: &Value) -> Vec<hooks::Entry<'_>> {
-    hooks::entries(hooks).into_iter().filter(|entry| plugin::is_our_hook(entry.handler)).collect()
+fn our_entries(hooks: &Value) -> Vec<HookEntry<'_>> {
+    settings::hook_entries(hooks)
+        .into_iter()
+        .filter(|entry| registration::is_our_hook(entry.handler))
+        .collect()
 }
 
 /// The absolute path that an entry runs, if nothing is there.
 fn missing_program(entry: &Value) -> Option<String> {
-    let program = plugin::program(entry)?;
-    let is_plain = entry["args"].is_array() || !program.contains(['$', '`']);
+    let program = settings::program(entry)?;
+    let is_plain = !settings::runs_in_shell(entry) || !program.contains(['$', '`']);
     (is_plain && Path::new(&program).is_absolute() && !Path::new(&program).is_file()).then_some(program)
 }
 
@@ -68,10 +72,10 @@ fn check_hooks(report: &mut Report, source: &Source) -> anyhow::Result<Option<Va
         Origin::Settings(site) => plugin::events_for(site.scope)?,
         Origin::Plugin(_) => plugin::events(),
     };
-    let handler = &wanted["Stop"]["hooks"][0];
-    let differs = |other: &Value| ["command", "args"].into_iter().any(|key| other[key] != handler[key]);
+    let handler = registration::handler_in(&wanted);
+    let differs = |other: &Value| settings::COMMAND_KEYS.into_iter().any(|key| other[key] != handler[key]);
     if let Some(other) = ours.iter().find(|entry| differs(entry.handler)) {
-        let command = other.handler["command"].as_str().unwrap_or_default();
+        let command = other.target().unwrap_or_default();
         report.warn(
             "hooks",
             format!(
@@ -82,8 +86,8 @@ fn check_hooks(report: &mut Report, source: &Source) -> anyhow::Result<Option<Va
         return Ok(None);
     }
     let outdated = wanted.iter().filter(|(event, group)| {
-        let matchers = ours.iter().filter(|entry| entry.event == *event).map(|entry| &entry.group["matcher"]);
-        !matchers.eq([&group["matcher"]])
+        let entries: Vec<_> = ours.iter().filter(|entry| entry.event == *event).collect();
+        !matches!(entries[..], [entry] if entry.has_matcher_of(group))
     });
     match outdated.map(|(event, _)| event.as_str()).collect::<Vec<_>>().join(", ").as_str() {
         "" => report.ok("hooks", format!("{} in {file}", counted(wanted.len(), "event"))),
@@ -125,8 +129,10 @@ fn check_commands(report: &mut Report, site: &Site) -> anyhow::Result<()> {
 /// Other projects, where a moved binary shows an error at every event.
 fn check_elsewhere(report: &mut Report, ledger: &Ledger, here: &[Source]) {
     for site in ledger.installs.iter().map(|install| &install.site) {
-        let hooks =
-            files::read_json(&site.settings).ok().and_then(|json| json.get(&["hooks"])).unwrap_or_default();
+        let hooks = files::read_json(&site.settings)
+            .ok()
+            .and_then(|json| json.get(&[settings::HOOKS]))
+            .unwrap_or_default();
         let gone = our_entries(&hooks).into_iter().find_map(|entry| missing_program(entry.handler));
         if let Some(gone) = gone.filter(|_| here.iter().all(|source| source.file != site.settings)) {
             let folder = site.root.to_string_lossy();

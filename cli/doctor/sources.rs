@@ -1,19 +1,21 @@
 //! The files from which the host takes hooks in the current folder.
 
-use std::collections::BTreeMap;
 use std::env;
 use std::path::{Path, PathBuf};
 
+use orchd_hosts::claude::plugins::{self, Installed, Switches};
+use orchd_hosts::claude::{NAME, settings};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::report::Report;
-use crate::setup::{Scope, Site, files};
+use crate::setup::{JsonText, Scope, Site, files};
 
 pub struct Source {
     pub origin: Origin,
     pub file: PathBuf,
     pub hooks: Value,
-    /// The file's `disableAllHooks`.
+    /// Whether the file turns all hooks off, if it says.
     pub disables_hooks: Option<bool>,
     /// The variables that the host sets for every hook.
     pub env: Value,
@@ -30,42 +32,40 @@ pub enum Origin {
 /// Settings first, from the strongest. A file that cannot be read is a finding.
 pub fn load(report: &mut Report) -> anyhow::Result<Vec<Source>> {
     let mut read = |file: &Path| {
-        let fix = "mend that file; Claude Code ignores it as it is";
+        let fix = format!("mend that file; {NAME} ignores it as it is");
         files::read_json(file).map_err(|error| report.fail("hooks", format!("{error:#}"), fix)).ok()
     };
     let mut sources = Vec::new();
-    let mut enabled = BTreeMap::new();
+    let mut switches_by_strength = Vec::new();
     for scope in Scope::ALL {
         let site = Site::here(scope)?;
-        let Some(json) = (!site.is_home()).then(|| read(&site.settings)).flatten() else { continue };
-        if let Some(Value::Object(plugins)) = json.get(&["enabledPlugins"]) {
-            plugins.into_iter().for_each(|(id, on)| _ = enabled.entry(id).or_insert(on == true));
+        if site.is_home() {
+            continue;
         }
+        let Some(json) = read(&site.settings) else { continue };
+        switches_by_strength.push(typed::<Switches>(&json));
         sources.push(Source {
             file: site.settings.clone(),
             is_ignored: scope == Scope::Project && env::current_dir()? != site.root,
             origin: Origin::Settings(site),
-            env: json.get(&["env"]).unwrap_or_default(),
-            hooks: json.get(&["hooks"]).unwrap_or_default(),
-            disables_hooks: json.get(&["disableAllHooks"]).and_then(|flag| flag.as_bool()),
+            env: json.get(&[settings::ENV]).unwrap_or_default(),
+            hooks: json.get(&[settings::HOOKS]).unwrap_or_default(),
+            disables_hooks: json.get(&[settings::DISABLE_ALL_HOOKS]).and_then(|flag| flag.as_bool()),
         });
     }
 
-    let installed = read(&Site::here(Scope::User)?.root.join("plugins/installed_plugins.json"));
+    let mut switches = Switches::default();
+    for stronger in switches_by_strength.into_iter().rev() {
+        switches.override_with(stronger);
+    }
+    let installed = read(&Site::here(Scope::User)?.root.join(plugins::INSTALLED_FILE));
+    let installed: Installed = installed.as_ref().map(typed).unwrap_or_default();
     let project = Site::here(Scope::Local)?.root;
-    for (id, _) in enabled.into_iter().filter(|(_, on)| *on) {
-        let copies = installed.as_ref().and_then(|json| json.get(&["plugins", &id])).unwrap_or_default();
-        let copies = copies.as_array().into_iter().flatten();
-        let copy = copies.max_by_key(|copy| match copy["projectPath"].as_str() {
-            Some(path) if Path::new(path) == project => 2,
-            None => 1,
-            Some(_) => 0,
-        });
-        let Some(folder) = copy.and_then(|copy| copy["installPath"].as_str()) else { continue };
-        let file = Path::new(folder).join("hooks/hooks.json");
-        let hooks = read(&file).and_then(|json| json.get(&["hooks"])).unwrap_or_default();
+    for (id, folder) in installed.enabled(&switches, |path| path == project) {
+        let file = folder.join(plugins::HOOKS_FILE);
+        let hooks = read(&file).and_then(|json| json.get(&[settings::HOOKS])).unwrap_or_default();
         sources.push(Source {
-            origin: Origin::Plugin(id),
+            origin: Origin::Plugin(id.to_owned()),
             file,
             hooks,
             disables_hooks: None,
@@ -74,6 +74,11 @@ pub fn load(report: &mut Report) -> anyhow::Result<Vec<Source>> {
         });
     }
     Ok(sources)
+}
+
+/// A file of another shape counts as empty here. The daemon reports it among its problems.
+fn typed<T: DeserializeOwned + Default>(json: &JsonText) -> T {
+    serde_json::from_value(json.get(&[]).unwrap_or_default()).unwrap_or_default()
 }
 
 impl Source {
@@ -88,9 +93,7 @@ impl Source {
     pub fn refresh(&self) -> String {
         match &self.origin {
             Origin::Settings(site) => site.scope.command("init"),
-            Origin::Plugin(id) => {
-                format!("claude plugin update {}", shlex::try_quote(id).unwrap_or_default())
-            }
+            Origin::Plugin(id) => plugins::update_command(id),
         }
     }
 }

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use orchd_client::{Connection, switch};
+use orchd_hosts::claude::variables;
 use orchd_proto::home::Home;
 use orchd_proto::rpc::{Caller, CallerGet, SessionGet};
 
-use crate::views::scope::{SESSION_VARIABLE, found, here, variable};
+use crate::views::scope::{found, here, variable};
 
 pub struct Call {
     /// New for each call, so that the server outlives any one daemon.
@@ -39,7 +40,7 @@ impl Call {
         if let Some(caller) = &self.caller {
             return Ok(Some(caller.session_id.clone()));
         }
-        let Some(session_id) = variable(SESSION_VARIABLE) else { return Ok(None) };
+        let Some(session_id) = variable(variables::SESSION_ID) else { return Ok(None) };
         let known = found(self.daemon.call(&SessionGet { session_id }))?;
         Ok(known.map(|detail| detail.session.session_id))
     }

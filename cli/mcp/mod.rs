@@ -6,6 +6,7 @@ mod notes;
 mod runs;
 
 use anyhow::{Context, Result};
+use orchd_hosts::claude::registration::CALL_ID_KEY;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, JsonObject,
     ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, ToolAnnotations,
@@ -18,9 +19,6 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use caller::Call;
-
-/// Where the host puts the id that a call also had in its PreToolUse event.
-const TOOL_USE_ID: &str = "claudecode/toolUseId";
 
 /// A tool's arguments. Its doc comments are what the model reads.
 trait Tool: DeserializeOwned + JsonSchema {
@@ -85,7 +83,7 @@ impl ServerHandler for Server {
         else {
             return Err(ErrorData::invalid_params(format!("there is no tool {}", request.name), None));
         };
-        let tool_use_id = context.meta.get(TOOL_USE_ID).and_then(Value::as_str).map(str::to_owned);
+        let tool_use_id = context.meta.get(CALL_ID_KEY).and_then(Value::as_str).map(str::to_owned);
         let arguments = request.arguments.unwrap_or_default();
         let answered = tokio::task::spawn_blocking(move || answer(arguments, tool_use_id)).await;
         // A refusal is a result and no protocol error, so that the model reads the reason.

@@ -6,6 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::{Context, ensure};
+use orchd_hosts::claude::paths;
 
 use super::json_text::JsonText;
 
@@ -33,7 +34,7 @@ pub fn write(path: &Path, text: &str) -> anyhow::Result<()> {
         let folder = target.parent().context("it has no folder")?;
         fs::create_dir_all(folder)?;
         // The host keeps credentials in its state file.
-        let mode = if path.ends_with(".claude.json") { 0o600 } else { 0o666 };
+        let mode = if path.ends_with(paths::STATE_FILE) { 0o600 } else { 0o666 };
         let mut draft =
             tempfile::Builder::new().permissions(Permissions::from_mode(mode)).tempfile_in(folder)?;
         if let Ok(old) = fs::metadata(&target) {

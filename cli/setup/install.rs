@@ -3,19 +3,21 @@
 use std::path::Path;
 
 use anyhow::ensure;
+use orchd_hosts::claude::paths::LOCAL_SETTINGS;
+use orchd_hosts::claude::settings::{ALLOW_RULES, COMMAND_KEYS};
 use serde_json::json;
 
 use super::ledger::Install;
 use super::plan::Plan;
 use super::remove::remove_server;
-use super::site::{LOCAL_SETTINGS, Site, git};
-use super::{ALLOW_RULES, block, hooks, plugin};
+use super::site::{Site, git};
+use super::{block, hooks, plugin};
 
 /// The parts beside the hooks and slash commands.
 pub struct Extras {
     pub mcp: bool,
     pub allow_rules: bool,
-    /// The text for CLAUDE.md.
+    /// The text for the host's file of rules.
     pub protocol: Option<String>,
 }
 
@@ -36,8 +38,8 @@ pub fn install(plan: &mut Plan, site: &Site, extras: &Extras) -> anyhow::Result<
         keep_out_of_git(plan, site, exclude)?;
     }
     if let Some(protocol) = &extras.protocol {
-        plan.edit(&site.claude_md, "protocol", |text, _| block::MARKDOWN.put(text, protocol))?;
-        record.protocols.insert(site.claude_md.clone());
+        plan.edit(&site.rules_file, "protocol", |text, _| block::MARKDOWN.put(text, protocol))?;
+        record.protocols.insert(site.rules_file.clone());
     }
     for (path, text) in plugin::commands(&site.commands) {
         if plan.read(&path)?.is_none_or(|old| old.contains(plugin::COMMAND_MARK)) {
@@ -68,7 +70,7 @@ fn register_server(plan: &mut Plan, site: &Site) -> anyhow::Result<()> {
     plan.edit_json(&site.mcp_file, "MCP server", |file| match file.get(&path) {
         None => file.set(&path, wanted),
         // Whatever the user added to the entry, such as `env`, stays.
-        Some(server) if plugin::is_our_server(&server) => ["command", "args"]
+        Some(server) if plugin::is_our_server(&server) => COMMAND_KEYS
             .into_iter()
             .try_for_each(|key| file.set(&[&path[..], &[key]].concat(), wanted[key].clone())),
         Some(_) => {

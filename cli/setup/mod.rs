@@ -1,8 +1,8 @@
-//! Registers orchd with Claude Code and the service manager, and takes it out again.
+//! Registers orchd with the host and the service manager, and takes it out again.
 
 mod block;
 pub mod files;
-pub mod hooks;
+mod hooks;
 mod install;
 mod json_edit;
 mod json_text;
@@ -14,10 +14,8 @@ pub mod service;
 mod site;
 
 pub use install::{Extras, install};
+pub use json_text::JsonText;
 pub use ledger::Ledger;
 pub use plan::Plan;
 pub use remove::remove;
 pub use site::{Scope, Site};
-
-/// Where a settings file lists the calls that need no permission.
-pub const ALLOW_RULES: [&str; 2] = ["permissions", "allow"];

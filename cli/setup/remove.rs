@@ -1,10 +1,13 @@
 //! Plans the removal of a registration.
 
+use orchd_hosts::claude::paths::SHARED_SETTINGS;
+use orchd_hosts::claude::registration::TOOL_PREFIX;
+use orchd_hosts::claude::settings::ALLOW_RULES;
 use serde_json::{Map, Value};
 
 use super::plan::Plan;
-use super::site::{SHARED_SETTINGS, Site};
-use super::{ALLOW_RULES, block, files, hooks, plugin};
+use super::site::Site;
+use super::{block, files, hooks, plugin};
 
 pub fn remove(plan: &mut Plan, site: &Site) -> anyhow::Result<()> {
     let mut record = plan.ledger.take(site);
@@ -24,8 +27,8 @@ pub fn remove(plan: &mut Plan, site: &Site) -> anyhow::Result<()> {
     }
 
     // A project that was moved has no record.
-    if plan.read(&site.claude_md).is_ok() && !is_shared(plan, site) {
-        record.protocols.insert(site.claude_md.clone());
+    if plan.read(&site.rules_file).is_ok() && !is_shared(plan, site) {
+        record.protocols.insert(site.rules_file.clone());
     }
     // Other registrations may share the protocol and the slash commands.
     let others = plan.ledger.installs.clone();
@@ -55,7 +58,7 @@ pub fn remove_server(plan: &mut Plan, site: &Site) -> anyhow::Result<()> {
 
 /// Whether a shared registration stays, whose owner may have committed the protocol.
 fn is_shared(plan: &Plan, site: &Site) -> bool {
-    let text = plan.read(&site.claude_md.with_file_name(SHARED_SETTINGS));
+    let text = plan.read(&site.rules_file.with_file_name(SHARED_SETTINGS));
     text.ok().flatten().is_some_and(|text| text.contains("orch-hook project"))
 }
 
@@ -63,7 +66,7 @@ fn note_leftovers(plan: &mut Plan, site: &Site) -> anyhow::Result<()> {
     let settings = files::parse_json(&site.settings, &plan.read(&site.settings)?.unwrap_or_default())?;
     let rules = settings.get(&ALLOW_RULES).unwrap_or_default();
     let rules = rules.as_array().into_iter().flatten().filter_map(Value::as_str);
-    let ours = rules.filter(|rule| rule.starts_with("mcp__orchd__")).collect::<Vec<_>>().join(", ");
+    let ours = rules.filter(|rule| rule.starts_with(TOOL_PREFIX)).collect::<Vec<_>>().join(", ");
     if !ours.is_empty() {
         let file = site.settings.display();
         plan.notes.push(format!("Kept allow rules in {file} that orchd has no record of adding: {ours}"));

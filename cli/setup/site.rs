@@ -1,11 +1,12 @@
-//! The places where Claude Code looks for hooks, commands and MCP servers.
+//! The places where the host looks for hooks, commands and MCP servers.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use anyhow::Context;
-use orchd_proto::home::host_user_dir;
+use orchd_hosts::claude::paths::{self, Definitions};
+use orchd_hosts::claude::{registration, variables};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -43,7 +44,9 @@ pub struct Site {
     pub settings: PathBuf,
     pub mcp_file: PathBuf,
     pub commands: PathBuf,
-    pub claude_md: PathBuf,
+    /// The file that can hold the protocol. The ledger on disk keeps its first name.
+    #[serde(rename = "claude_md")]
+    pub rules_file: PathBuf,
     /// Git's private ignore list, for a private file in a repository.
     pub git_exclude: Option<PathBuf>,
 }
@@ -52,32 +55,35 @@ impl Site {
     /// The site of `scope`, seen from the current folder.
     pub fn here(scope: Scope) -> anyhow::Result<Self> {
         let cwd = env::current_dir().context("cannot find the current folder")?;
-        let user = std::path::absolute(host_user_dir().context("set HOME or CLAUDE_CONFIG_DIR")?)?;
-        let moved = env::var_os("CLAUDE_CONFIG_DIR").is_some_and(|dir| !dir.is_empty());
-        let host_state = if moved { user.join(".claude.json") } else { user.with_file_name(".claude.json") };
-        let commands = user.join("commands");
+        let user = paths::user_dir().with_context(|| format!("set HOME or {}", variables::CONFIG_DIR))?;
+        let user = std::path::absolute(user)?;
+        let host_state = paths::state_file(&user);
+        let commands = user.join(Definitions::Commands.folder_name());
         let git_path = |flag| git(&cwd, &["rev-parse", flag]).and_then(|path| fs::canonicalize(path).ok());
         let checkout = git_path("--show-toplevel").unwrap_or_else(|| cwd.clone());
-        let claude_md = if scope == Scope::User { &user } else { &checkout }.join("CLAUDE.md");
+        let rules_file = if scope == Scope::User { &user } else { &checkout }.join(paths::RULES);
         let (root, settings, mcp_file, git_exclude) = match scope {
-            Scope::User => (user, "settings.json", host_state, None),
-            Scope::Project => (checkout.clone(), SHARED_SETTINGS, checkout.join(".mcp.json"), None),
+            Scope::User => (user, paths::USER_SETTINGS, host_state, None),
+            Scope::Project => {
+                (checkout.clone(), paths::SHARED_SETTINGS, checkout.join(paths::SHARED_SERVERS), None)
+            }
             // In every worktree, the host uses the private settings of the main one.
             Scope::Local => {
                 let git_dir = git_path("--git-common-dir");
                 let main = git_dir.as_deref().filter(|dir| dir.ends_with(".git")).and_then(Path::parent);
                 let root = main.map_or(checkout, Path::to_owned);
-                (root, LOCAL_SETTINGS, host_state, git_dir.map(|dir| dir.join("info/exclude")))
+                (root, paths::LOCAL_SETTINGS, host_state, git_dir.map(|dir| dir.join("info/exclude")))
             }
         };
-        Ok(Self { scope, settings: root.join(settings), root, mcp_file, commands, claude_md, git_exclude })
+        Ok(Self { scope, settings: root.join(settings), root, mcp_file, commands, rules_file, git_exclude })
     }
 
     /// Where in `mcp_file` orchd's server stands.
     pub fn mcp_path(&self) -> anyhow::Result<Vec<&str>> {
-        let project =
-            if self.scope == Scope::Local { vec!["projects", utf8(&self.root)?] } else { Vec::new() };
-        Ok([project, vec!["mcpServers", "orchd"]].concat())
+        Ok(match self.scope {
+            Scope::Local => registration::server_path(Some(utf8(&self.root)?)),
+            Scope::Project | Scope::User => registration::server_path(None),
+        })
     }
 
     /// What to do about a project that is no longer where it was registered.
@@ -90,13 +96,10 @@ impl Site {
     /// Whether this is the project scope of the home folder, whose file is really the user's.
     pub fn is_home(&self) -> bool {
         let real = |path: &Path| fs::canonicalize(path).ok();
-        let user = host_user_dir().and_then(|dir| Some(real(dir.parent()?)?.join(dir.file_name()?)));
+        let user = paths::user_dir().and_then(|dir| Some(real(dir.parent()?)?.join(dir.file_name()?)));
         self.scope == Scope::Project && user.as_deref() == self.settings.parent()
     }
 }
-
-pub const SHARED_SETTINGS: &str = ".claude/settings.json";
-pub const LOCAL_SETTINGS: &str = ".claude/settings.local.json";
 
 /// What git prints, if it is installed and succeeds.
 pub fn git(folder: &Path, args: &[&str]) -> Option<String> {

@@ -2,11 +2,12 @@ use std::env;
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
+use orchd_hosts::claude::settings::ALLOW_RULES;
 use orchd_proto::rpc::ProtocolGet;
 use serde_json::{Value, json};
 
 use crate::output;
-use crate::setup::{self, ALLOW_RULES, Extras, Plan, Scope, Site, files, plugin};
+use crate::setup::{self, Extras, Plan, Scope, Site, files, plugin};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -2,11 +2,12 @@ use std::io;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
+use orchd_hosts::claude::variables;
 use orchd_proto::envelope::{RUN_VARIABLE, STEP_VARIABLE};
 use orchd_proto::rpc::{Board, NoteList, NoteSet, Notes};
 
 use crate::output::{Format, one_line, table};
-use crate::views::scope::{SESSION_VARIABLE, conversation, variable};
+use crate::views::scope::{conversation, variable};
 use crate::views::words::time;
 
 #[derive(clap::Args)]
@@ -74,7 +75,7 @@ pub fn run(Args { action, session, run, format }: Args) -> Result<ExitCode> {
 
 /// A model may be the one at the shell, and other agents must not take its note for the user's.
 fn unattended_author() -> Option<String> {
-    variable(STEP_VARIABLE).or_else(|| variable(SESSION_VARIABLE).map(|_| "shell".into()))
+    variable(STEP_VARIABLE).or_else(|| variable(variables::SESSION_ID).map(|_| "shell".into()))
 }
 
 fn list(Notes { notes }: &Notes, place: &str) -> String {

@@ -5,12 +5,10 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use orchd_client::Connection;
+use orchd_hosts::claude::variables;
 use orchd_proto::rpc::{NOT_FOUND, Scope};
 
 use super::listing;
-
-/// The host sets this for the Bash tool and for MCP servers.
-pub const SESSION_VARIABLE: &str = "CLAUDE_CODE_SESSION_ID";
 
 #[derive(clap::Args)]
 pub struct Reach {
@@ -78,7 +76,7 @@ pub fn conversation(daemon: &mut Connection, given: Option<&str>) -> Result<Stri
     if let Some(given) = given {
         return session_id(daemon, given);
     }
-    if let Some(own) = variable(SESSION_VARIABLE) {
+    if let Some(own) = variable(variables::SESSION_ID) {
         return Ok(own);
     }
     let sessions = listing::sessions(daemon, Some(here()?))?;

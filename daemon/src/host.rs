@@ -1,4 +1,4 @@
 //! The one place that says which host the daemon's conversations run in.
 
 pub use orchd_hosts::claude::hook::Payload;
-pub use orchd_hosts::claude::{PROFILE, transcript};
+pub use orchd_hosts::claude::{NAME, PROFILE, agent_file, paths, plugins, transcript};

@@ -75,9 +75,13 @@ impl Profile {
         self.agent_types.of_workflows.contains(&subagent_type)
     }
 
-    /// Whether a step or a handoff may name it although no file defines it.
+    /// The types that a step or a handoff may name although no file defines them.
+    pub fn built_in_types(&self) -> impl Iterator<Item = &str> {
+        self.agent_types.without_role.iter().chain(self.agent_types.without_rules).copied()
+    }
+
     pub fn is_built_in(&self, subagent_type: &str) -> bool {
-        self.lacks_role(subagent_type) || self.lacks_rules(subagent_type)
+        self.built_in_types().any(|known| known.eq_ignore_ascii_case(subagent_type))
     }
 
     /// Whether it is any of the host's own types.

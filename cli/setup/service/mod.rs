@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, ensure};
+use orchd_hosts::claude::variables;
 use orchd_proto::home::Home;
 use regex::{Captures, Regex};
 
@@ -50,7 +51,7 @@ impl Service {
     pub fn new(manager: &'static dyn Manager) -> anyhow::Result<Self> {
         let home = Home::from_env()?;
         let mut environment = vec![("ORCHD_HOME", plain(home.dir())?)];
-        for name in ["CLAUDE_CONFIG_DIR", "XDG_CONFIG_HOME"] {
+        for name in [variables::CONFIG_DIR, "XDG_CONFIG_HOME"] {
             if let Some(folder) = env::var_os(name).filter(|folder| !folder.is_empty()) {
                 environment.push((name, plain(&std::path::absolute(folder)?)?));
             }

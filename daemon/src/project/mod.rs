@@ -16,12 +16,13 @@ mod text;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use orchd_proto::home::{Home, host_user_dir};
+use orchd_proto::home::Home;
 use orchd_proto::pipeline::Pipeline;
 use orchd_proto::rpc::{PipelineEntry, Problem};
 use orchd_proto::settings::Settings;
 use parking_lot::Mutex;
 
+use crate::host;
 use cache::{Cached, Recent};
 pub use context::Stack;
 pub use library::Library;
@@ -41,7 +42,7 @@ pub struct Projects {
 /// What all projects share.
 struct User {
     home: Home,
-    /// The host's folder, usually `~/.claude`.
+    /// The host's folder for the user.
     host_dir: Option<PathBuf>,
     libraries: Libraries,
 }
@@ -59,7 +60,7 @@ pub struct Project {
 
 impl Projects {
     pub fn new(home: &Home) -> Self {
-        Self::with_host_dir(home, host_user_dir())
+        Self::with_host_dir(home, host::paths::user_dir())
     }
 
     fn with_host_dir(home: &Home, host_dir: Option<PathBuf>) -> Self {
@@ -123,7 +124,7 @@ impl Project {
         pipelines::check_definition(pipeline, &self.place, &self.library().catalog)
     }
 
-    /// The standing orders in the user's and the project's CLAUDE.md.
+    /// The standing orders in the user's and the project's files of rules.
     pub fn rules(&self) -> Arc<Vec<String>> {
         self.rules.get(|inputs| context::rules(&self.place, self.user.host_dir.as_deref(), inputs))
     }

@@ -4,6 +4,7 @@ use std::env;
 use std::path::{Component, Path, PathBuf};
 
 use super::git::Repository;
+use crate::host::paths;
 use crate::policy::paths::relative_to;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -12,7 +13,7 @@ pub struct Place {
     pub project: PathBuf,
     /// The top of this worktree.
     pub root: PathBuf,
-    /// Folders with a `.claude` of their own between the located folder and `root`, the nearest first.
+    /// Folders with a host's folder of their own between the located folder and `root`, the nearest first.
     pub(super) nested: Vec<PathBuf>,
     repository: Option<Repository>,
 }
@@ -29,13 +30,16 @@ pub fn locate(folder: &Path) -> Place {
     Place {
         project: repository.as_ref().and_then(Repository::main_checkout).unwrap_or_else(|| root.into()),
         root: root.into(),
-        nested: below_root.filter(|ancestor| ancestor.join(".claude").is_dir()).map(PathBuf::from).collect(),
+        nested: below_root
+            .filter(|ancestor| ancestor.join(paths::FOLDER).is_dir())
+            .map(PathBuf::from)
+            .collect(),
         repository,
     }
 }
 
 fn marks_a_project(folder: &Path) -> bool {
-    folder.join(".claude/orchd").is_dir() && env::home_dir().is_none_or(|home| canonical(&home) != folder)
+    folder.join(paths::ORCHD_FOLDER).is_dir() && env::home_dir().is_none_or(|home| canonical(&home) != folder)
 }
 
 fn canonical(path: &Path) -> PathBuf {

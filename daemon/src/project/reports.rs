@@ -8,7 +8,9 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-const FOLDER: [&str; 2] = [".claude", "orchd-reports"];
+use crate::host::paths;
+
+const FOLDER: [&str; 2] = [paths::FOLDER, "orchd-reports"];
 const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
 /// `id` is made from the report, so a file of that name already holds it.

@@ -1,9 +1,10 @@
-//! The standing orders in CLAUDE.md, for agents that the host does not give the file to.
+//! The standing orders in the host's files of rules, for agents that it does not give them to.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::statements::Statements;
+use crate::host::paths;
 use crate::project::Place;
 use crate::project::cache::Inputs;
 use crate::project::text::{is_absent, read_prose};
@@ -12,15 +13,14 @@ const MAX_RULES: usize = 12;
 const MAX_FILE_BYTES: u64 = 1 << 20;
 /// For the project and for the user, with those that `@path` imports.
 const MAX_FILES: usize = 16;
-const PROJECT_FILES: [&str; 3] = ["CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md"];
 
 /// The project's rules, then the user's. Each side gets half the places, and those that the other leaves.
 pub fn rules(place: &Place, host_dir: Option<&Path>, inputs: &mut Inputs) -> Vec<String> {
-    let in_project = PROJECT_FILES.iter().filter_map(|name| {
+    let in_project = paths::PROJECT_RULES.iter().filter_map(|name| {
         place.checkouts().map(|checkout| checkout.join(name)).find(|path| inputs.note(path))
     });
     let mut projects = gather(in_project.collect(), |import| place.holds(import), inputs);
-    let of_user = host_dir.map(|dir| dir.join("CLAUDE.md")).filter(|path| inputs.note(path));
+    let of_user = host_dir.map(|dir| dir.join(paths::RULES)).filter(|path| inputs.note(path));
     let mut users = gather(of_user.into_iter().collect(), |_| true, inputs);
 
     let mut seen = HashSet::new();

@@ -9,6 +9,7 @@ use orchd_proto::rpc::{Problem, Source};
 use super::frontmatter::{Document, NoHeader};
 use super::host_format;
 use super::sources::Folder;
+use crate::host;
 use crate::policy::agent::{Agent, GENERAL_CATEGORY};
 use crate::project::problem;
 use crate::project::text::stem;
@@ -16,7 +17,7 @@ use crate::project::text::stem;
 static ROLES: Dir = include_dir!("$CARGO_MANIFEST_DIR/builtin/roles");
 const MAX_NAME_CHARS: usize = 200;
 /// Files that sit beside agents in their repositories.
-const DOCUMENTS: [&str; 6] = ["readme", "changelog", "contributing", "license", "claude", "agents"];
+const DOCUMENTS: [&str; 5] = ["readme", "changelog", "contributing", "license", "agents"];
 
 #[derive(Default)]
 pub struct Roster {
@@ -43,8 +44,9 @@ impl Roster {
             && let Some(objection) = host_format::objection(&document, path)
         {
             report(format!(
-                "orchd briefs with `{}`, but Claude Code cannot spawn it by name: {objection}",
-                agent.name
+                "orchd briefs with `{}`, but {} cannot spawn it by name: {objection}",
+                agent.name,
+                host::NAME
             ));
             agent.source = Source::Folder;
         }
@@ -82,7 +84,8 @@ impl Roster {
 }
 
 fn document<'a>(folder: &Folder, path: &Path, text: &'a str) -> Result<Document<'a>, &'static str> {
-    let is_document = DOCUMENTS.contains(&stem(path).to_lowercase().as_str());
+    let is_document = DOCUMENTS.contains(&stem(path).to_lowercase().as_str())
+        || stem(path).eq_ignore_ascii_case(&stem(Path::new(host::paths::RULES)));
     match Document::parse(text) {
         Ok(document) if is_document && document.word("name").is_none() => {
             Err("is not an agent: it has no `name`")
@@ -108,7 +111,9 @@ fn agent(document: &Document, path: &Path, source: Source) -> Agent {
         name: document.word("name").unwrap_or_else(|| stem(path)),
         description: document.description().unwrap_or_else(|| document.opening()),
         category: document.word("category").unwrap_or_default().to_lowercase(),
-        model: document.word("model").filter(|model| !model.eq_ignore_ascii_case("inherit")),
+        model: document
+            .word("model")
+            .filter(|model| !model.eq_ignore_ascii_case(host::PROFILE.models.inherited)),
         path: path.display().to_string(),
         source,
         body: document.body.to_owned(),

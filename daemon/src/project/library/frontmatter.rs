@@ -5,14 +5,13 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use crate::host::agent_file;
 use crate::project::text::one_line;
 
 /// The fields that orchd reads. People write them in any letter case.
 const READ_KEYS: [&str; 4] = ["name", "description", "category", "model"];
-/// Other fields of the host and of public collections. Capitalised, these words are prose.
-const OTHER_KEYS: &str = "tools disallowedTools allowed-tools permissionMode maxTurns skills mcpServers hooks memory \
-    background effort isolation color initialPrompt argument-hint disable-model-invocation user-invocable \
-    when_to_use license metadata version author tags type priority capabilities emoji";
+/// Other fields of public collections. When capitalised, these words and the host's are prose.
+const OTHER_KEYS: &str = "license metadata version author tags type priority capabilities emoji";
 
 #[derive(Debug, PartialEq)]
 pub struct Document<'a> {
@@ -85,7 +84,9 @@ impl<'a> Document<'a> {
 fn known(key: &str) -> Option<&'static str> {
     let key = key.trim_end().trim_matches(['"', '\'']);
     let read = READ_KEYS.into_iter().find(|known| known.eq_ignore_ascii_case(key));
-    read.or_else(|| OTHER_KEYS.split(' ').find(|known| *known == key))
+    read.or_else(|| {
+        agent_file::OTHER_KEYS.split(' ').chain(OTHER_KEYS.split(' ')).find(|known| *known == key)
+    })
 }
 
 /// A field's value where YAML's reading is needed and loses none of it.

@@ -1,5 +1,4 @@
-//! Which files in `.claude/agents` the host loads. It is stricter than orchd, and says nothing about the
-//! files that it skips. tests/files/host.rs holds these rules to the real host.
+//! Says why the host would skip an agent's file that orchd can read.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -8,54 +7,26 @@ use serde::de::IgnoredAny;
 use serde_saphyr::DuplicateKeyPolicy;
 
 use super::frontmatter::Document;
+use crate::host::agent_file::{self, Objection};
 use crate::project::text::invisible_hint;
 
-/// Why the host would skip this file, if it would.
 pub fn objection(document: &Document, path: &Path) -> Option<String> {
-    if path.extension().is_some_and(|extension| extension != "md") {
-        return Some("the file's name must end in `.md`, in lower case".into());
-    }
-    let Some(header) = document.header else { return Some("the frontmatter must be on line 1".into()) };
-    let keys = || {
-        header.lines().filter_map(|line| Some(line.split_once(':')?.0.trim_end().trim_matches(['"', '\''])))
-    };
-    let is_missing = |key: &&str| !keys().any(|written| written == *key) || document.word(key).is_none();
-    if let Some(key) = ["name", "description"].into_iter().find(is_missing) {
-        return Some(format!("it has no `{key}`"));
-    }
-    let is_read = header.lines().all(is_plain_field) || is_yaml(header) || is_yaml(&repaired(header));
-    let hint = invisible_hint(header).unwrap_or("; indent a long description under `description: |`");
-    (!is_read).then(|| format!("the frontmatter is not valid YAML{hint}"))
-}
-
-fn field(line: &str) -> Option<(&str, &str)> {
-    let (key, value) = line.split_once(": ")?;
-    let is_key =
-        !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_alphabetic() || b"-_".contains(&byte));
-    is_key.then_some((key, value.trim()))
-}
-
-/// Most headers have only such lines, and so need no parser.
-fn is_plain_field(line: &str) -> bool {
-    field(line).is_some_and(|(_, value)| !value.starts_with(['"', '\'']))
+    let has_value = |key: &str| document.word(key).is_some();
+    Some(match agent_file::objection(path, document.header, has_value, is_yaml)? {
+        Objection::Extension => "the file's name must end in `.md`, in lower case".into(),
+        Objection::LateHeader => "the frontmatter must be on line 1".into(),
+        Objection::MissingKey(key) => format!("it has no `{key}`"),
+        Objection::InvalidYaml => {
+            let hint = document.header.and_then(invisible_hint);
+            let hint = hint.unwrap_or("; indent a long description under `description: |`");
+            format!("the frontmatter is not valid YAML{hint}")
+        }
+    })
 }
 
 fn is_yaml(header: &str) -> bool {
     let options = serde_saphyr::options! { duplicate_keys: DuplicateKeyPolicy::LastWins };
     serde_saphyr::from_str_with_options::<BTreeMap<String, IgnoredAny>>(header, options).is_ok()
-}
-
-/// The host's second try: it quotes each unquoted value that holds YAML's punctuation, to the line's end.
-fn repaired(header: &str) -> String {
-    let needs_quotes = |value: &str| {
-        let is_quoted = ['"', '\''].iter().any(|quote| value.starts_with(*quote) && value.ends_with(*quote));
-        !is_quoted && (value.contains(": ") || value.contains(|letter| "{}[]*&#!|>%@`".contains(letter)))
-    };
-    let repair = |line: &str| match field(line) {
-        Some((key, value)) if needs_quotes(value) => format!("{key}: \"quoted\"\n"),
-        _ => format!("{line}\n"),
-    };
-    header.lines().map(repair).collect()
 }
 
 #[cfg(test)]

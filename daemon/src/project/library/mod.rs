@@ -8,7 +8,7 @@ mod plugins;
 mod sources;
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -19,10 +19,11 @@ use super::cache::{Cached, Edition, Inputs, Recent};
 use super::problem;
 use super::text::{did_you_mean, has_extension, read_text, stem};
 use crate::host;
+use crate::host::paths::Definitions;
 use crate::policy::catalog::Catalog;
 use agents::Roster;
 pub use sources::Sources;
-use sources::{Folder, Holds, Mention};
+use sources::{Folder, Mention};
 
 const MAX_FILE_BYTES: u64 = 256 << 10;
 /// Of all the agents in one library.
@@ -40,26 +41,27 @@ pub struct Library {
 
 /// Kept by their sources, so that projects and worktrees with no agents of their own share one.
 #[derive(Default)]
-pub struct Libraries(Mutex<Recent<Arc<Sources>, Arc<Shelf>>>);
+pub struct Libraries(Mutex<Recent<Arc<Sources>, Arc<CachedLibrary>>>);
 
 #[derive(Default)]
-struct Shelf {
+struct CachedLibrary {
     library: Cached<Library>,
     text_bytes: AtomicUsize,
 }
 
 impl Libraries {
     pub fn get(&self, sources: &Arc<Sources>) -> Arc<Library> {
-        let shelf = self.0.lock().get_or_insert(sources, Arc::default);
+        let cached = self.0.lock().get_or_insert(sources, Arc::default);
         // Others make way while it grows, so that two large libraries are never held at once.
         let make_room = |text_bytes| {
-            shelf.text_bytes.store(text_bytes, Ordering::Relaxed);
-            let weight = |shelf: &Arc<Shelf>| shelf.text_bytes.load(Ordering::Relaxed).max(LEAST_WEIGHT);
+            cached.text_bytes.store(text_bytes, Ordering::Relaxed);
+            let weight =
+                |cached: &Arc<CachedLibrary>| cached.text_bytes.load(Ordering::Relaxed).max(LEAST_WEIGHT);
             self.0.lock().trim(CACHED_TEXT_BYTES, weight);
         };
-        shelf.library.get(|inputs| {
+        cached.library.get(|inputs| {
             let library = load(sources, inputs, make_room);
-            if shelf.text_bytes.load(Ordering::Relaxed) > LEAST_WEIGHT {
+            if cached.text_bytes.load(Ordering::Relaxed) > LEAST_WEIGHT {
                 return_freed_memory();
             }
             library
@@ -102,7 +104,7 @@ fn load(sources: &Sources, inputs: &mut Inputs, make_room: impl Fn(usize)) -> Li
             }
             match (read_text(&path, MAX_FILE_BYTES), folder.holds) {
                 (Err(error), _) => problems.push(problem(&path, None, error.to_string())),
-                (Ok(text), Holds::Agents) => roster.add_file(folder, &path, &text, &mut problems),
+                (Ok(text), Definitions::Agents) => roster.add_file(folder, &path, &text, &mut problems),
                 (Ok(text), _) => others.push((capabilities::parse(folder, &path, &text), folder.source)),
             }
             make_room(roster.text_bytes);
@@ -124,12 +126,8 @@ fn load(sources: &Sources, inputs: &mut Inputs, make_room: impl Fn(usize)) -> Li
 }
 
 fn list(folder: &Folder, inputs: &mut Inputs, problems: &mut Vec<Problem>) -> Vec<PathBuf> {
-    // A skill's own subfolders hold only its resources.
-    let is_skills = folder.holds == Holds::Skills;
-    let wanted = |path: &std::path::Path| {
-        has_extension(path, &["md"]) && (!is_skills || stem(path).eq_ignore_ascii_case("skill"))
-    };
-    let mut files = inputs.walk(&folder.path, if is_skills { 2 } else { 8 }, wanted, problems);
+    let wanted = |path: &Path| has_extension(path, &["md"]) && folder.holds.includes(&stem(path));
+    let mut files = inputs.walk(&folder.path, folder.holds.depth(), wanted, problems);
     if let Some(place) = &folder.confined_to {
         files.retain(|path| {
             let stays = place.holds(path);

@@ -1,57 +1,18 @@
-//! The folders of the host's enabled plugins. Its cache also holds old and disabled ones, so only its own
-//! records can tell which count.
+//! The folders of the host's enabled plugins.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use orchd_proto::rpc::{Problem, Source};
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 
-use super::sources::{Folder, Holds};
+use super::sources::Folder;
+use crate::host::paths::{self, Definitions};
+use crate::host::plugins::{INSTALLED_FILE, Installed, MANIFEST_FILE, Manifest, Switches};
 use crate::project::cache::Inputs;
 use crate::project::text::is_absent;
 use crate::project::{Place, problem};
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Installed {
-    /// By `NAME@MARKETPLACE`.
-    plugins: BTreeMap<String, OneOrMore<Install>>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Install {
-    install_path: PathBuf,
-    /// Set when it was installed for one project.
-    project_path: Option<PathBuf>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct HostSettings {
-    enabled_plugins: BTreeMap<String, Value>,
-}
-
-#[derive(Deserialize)]
-#[serde(untagged)]
-enum OneOrMore<T> {
-    More(Vec<T>),
-    One(T),
-}
-
-impl<T> OneOrMore<T> {
-    fn as_slice(&self) -> &[T] {
-        match self {
-            Self::More(items) => items,
-            Self::One(item) => std::slice::from_ref(item),
-        }
-    }
-}
 
 pub fn folders(
     place: &Place,
@@ -59,31 +20,20 @@ pub fn folders(
     inputs: &mut Inputs,
     problems: &mut Vec<Problem>,
 ) -> Vec<Folder> {
-    let installed: Installed = read_json(&host_dir.join("plugins/installed_plugins.json"), inputs, problems);
-    if installed.plugins.is_empty() {
+    let installed: Installed = read_json(&host_dir.join(INSTALLED_FILE), inputs, problems);
+    if installed.is_empty() {
         return Vec::new();
     }
-    let mut enabled =
-        read_json::<HostSettings>(&host_dir.join("settings.json"), inputs, problems).enabled_plugins;
-    for name in [".claude/settings.json", ".claude/settings.local.json"] {
+    let mut switches: Switches = read_json(&host_dir.join(paths::USER_SETTINGS), inputs, problems);
+    for name in [paths::SHARED_SETTINGS, paths::LOCAL_SETTINGS] {
         for top in place.checkouts().rev().chain(place.nested.iter().rev().map(PathBuf::as_path)) {
-            enabled.extend(read_json::<HostSettings>(&top.join(name), inputs, problems).enabled_plugins);
+            switches.override_with(read_json(&top.join(name), inputs, problems));
         }
     }
 
     let mut folders = Vec::new();
-    for (id, installs) in &installed.plugins {
-        if enabled.get(id).is_none_or(|switch| *switch == false) {
-            continue;
-        }
-        let closeness = |install: &&Install| match &install.project_path {
-            Some(project) if place.holds(project) => 0,
-            None => 1,
-            Some(_) => 2,
-        };
-        if let Some(install) = installs.as_slice().iter().min_by_key(closeness) {
-            folders.extend(folders_of(id, &install.install_path, inputs, problems));
-        }
+    for (id, root) in installed.enabled(&switches, |project| place.holds(project)) {
+        folders.extend(folders_of(id, root, inputs, problems));
     }
     folders
 }
@@ -91,22 +41,14 @@ pub fn folders(
 fn folders_of(id: &str, root: &Path, inputs: &mut Inputs, problems: &mut Vec<Problem>) -> Vec<Folder> {
     // The list of names in the root stands for each default folder that may come or go.
     inputs.note(root);
-    let manifest: Value = read_json(&root.join(".claude-plugin/plugin.json"), inputs, problems);
-    let name = manifest["name"].as_str().or(id.split('@').next());
+    let manifest: Manifest = read_json(&root.join(MANIFEST_FILE), inputs, problems);
     let mut folders = Vec::new();
-    for holds in Holds::ALL {
-        let named = OneOrMore::<String>::deserialize(&manifest[holds.folder_name()]).ok();
-        // The manifest's paths add to the default folder of skills, and replace the other two.
-        let default = (named.is_none() || holds == Holds::Skills).then_some(holds.folder_name());
-        for relative in
-            default.into_iter().chain(named.iter().flat_map(OneOrMore::as_slice).map(String::as_str))
-        {
+    for holds in Definitions::ALL {
+        for relative in manifest.paths(holds) {
             let path = path_clean::clean(root.join(relative));
             if path.starts_with(path_clean::clean(root)) && path.exists() {
-                folders.push(Folder {
-                    plugin: name.map(String::from),
-                    ..Folder::new(path, holds, Source::Plugin)
-                });
+                let plugin = Some(manifest.name(id).to_owned());
+                folders.push(Folder { plugin, ..Folder::new(path, holds, Source::Plugin) });
             }
         }
     }

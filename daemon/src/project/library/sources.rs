@@ -8,6 +8,7 @@ use orchd_proto::settings::Settings;
 
 use super::plugins;
 use crate::host;
+use crate::host::paths::{self, Definitions};
 use crate::project::cache::Inputs;
 use crate::project::{Config, Place, problem};
 
@@ -33,7 +34,7 @@ pub struct Mention {
 pub struct Folder {
     /// A plugin may name a single file instead.
     pub path: PathBuf,
-    pub holds: Holds,
+    pub holds: Definitions,
     pub source: Source,
     pub plugin: Option<String>,
     /// For a folder of the main checkout, the same folder in the worktree, if that exists.
@@ -42,27 +43,8 @@ pub struct Folder {
     pub confined_to: Option<Place>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Holds {
-    Agents,
-    Skills,
-    Commands,
-}
-
-impl Holds {
-    pub const ALL: [Self; 3] = [Self::Agents, Self::Skills, Self::Commands];
-
-    pub fn folder_name(self) -> &'static str {
-        match self {
-            Self::Agents => "agents",
-            Self::Skills => "skills",
-            Self::Commands => "commands",
-        }
-    }
-}
-
 impl Folder {
-    pub fn new(path: PathBuf, holds: Holds, source: Source) -> Self {
+    pub fn new(path: PathBuf, holds: Definitions, source: Source) -> Self {
         Self { path, holds, source, plugin: None, mirrors: None, confined_to: None }
     }
 
@@ -95,10 +77,10 @@ impl Sources {
 
         // A conversation in the home folder has the user's folder as its project's.
         let is_users = host_dir.and_then(|dir| dir.canonicalize().ok())
-            == place.root.join(".claude").canonicalize().ok()
-            && place.root.join(".claude").exists();
-        for holds in Holds::ALL {
-            let relative = Path::new(".claude").join(holds.folder_name());
+            == place.root.join(paths::FOLDER).canonicalize().ok()
+            && place.root.join(paths::FOLDER).exists();
+        for holds in Definitions::ALL {
+            let relative = Path::new(paths::FOLDER).join(holds.folder_name());
             let nested =
                 place.nested.iter().map(|top| Folder::new(top.join(&relative), holds, Source::Project));
             sources.folders.extend(nested.filter(|folder| inputs.note_target(&folder.path)));
@@ -110,7 +92,7 @@ impl Sources {
         }
 
         for named in &config.settings.agents.folders {
-            let found = in_checkouts(place, Path::new(named), Holds::Agents, Source::Folder, inputs);
+            let found = in_checkouts(place, Path::new(named), Definitions::Agents, Source::Folder, inputs);
             // The user's settings serve all projects, so their relative folder may rightly be missing.
             if found.is_empty() && (config.project_names_folders || Path::new(named).is_absolute()) {
                 let message = format!("`agents.folders` names `{named}`, which does not exist");
@@ -133,7 +115,7 @@ impl Sources {
 fn in_checkouts(
     place: &Place,
     relative: &Path,
-    holds: Holds,
+    holds: Definitions,
     source: Source,
     inputs: &mut Inputs,
 ) -> Vec<Folder> {

@@ -15,8 +15,6 @@ use crate::project::text::{did_you_mean, near_hint, one_line};
 const MAX_STEPS: usize = 200;
 const MAX_NAME_CHARS: usize = 100;
 const MAX_RETRIES: u32 = 10;
-/// The host's own types of agent, which have no file.
-const HOST_AGENTS: [&str; 4] = ["general-purpose", "claude", "Explore", "Plan"];
 
 pub struct Fault {
     /// The index of the step that `key` is in.
@@ -117,9 +115,13 @@ fn kind(step: &Step, catalog: &Catalog) -> Option<(&'static str, String)> {
         [] => ("id", "it needs one of `agent`, `run`, `approval` and `command`".into()),
         [(first, _), (second, _), ..] => (second, format!("it has both `{first}` and `{second}`; keep one")),
         [(key, value)] if value.trim().is_empty() => (key, format!("`{key}` is empty")),
-        [("agent", name)] if catalog.get(name).is_none() && !HOST_AGENTS.contains(&name) => {
+        [("agent", name)]
+            if catalog.get(name).is_none() && !catalog.host().built_in_types().any(|known| known == name) =>
+        {
             let near = did_you_mean(catalog.near_names(name));
-            let hint = [near_hint(name, HOST_AGENTS), near].into_iter().find(|hint| !hint.is_empty());
+            let hint = [near_hint(name, catalog.host().built_in_types()), near]
+                .into_iter()
+                .find(|hint| !hint.is_empty());
             (
                 "agent",
                 format!("unknown agent `{name}`{}", hint.as_deref().unwrap_or("; `orchd agents` lists them")),

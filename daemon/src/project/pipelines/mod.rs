@@ -17,9 +17,9 @@ use twox_hash::XxHash3_64;
 use super::cache::Inputs;
 use super::text::{has_extension, read_text, stem};
 use super::{Place, problem};
+use crate::host::paths;
 use crate::policy::catalog::Catalog;
 
-const PROJECT_FOLDER: &str = ".claude/orchd/pipelines";
 /// Of a file, and of a definition as JSON.
 const MAX_BYTES: u64 = 256 << 10;
 const MAX_FILES: usize = 200;
@@ -45,7 +45,7 @@ pub fn pipeline_version(pipeline: &Pipeline) -> String {
 }
 
 pub fn load(home: &Home, place: &Place, catalog: &Catalog, inputs: &mut Inputs) -> PipelineSet {
-    let projects = place.checkouts().map(|checkout| (checkout.join(PROJECT_FOLDER), Source::Project));
+    let projects = place.checkouts().map(|checkout| (checkout.join(paths::ORCHD_PIPELINES), Source::Project));
     let mut by_name = BTreeMap::new();
     let mut problems = Vec::new();
     let mut listed = HashSet::new();

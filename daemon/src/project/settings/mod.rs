@@ -17,12 +17,12 @@ use serde_json::Value;
 use super::cache::{Edition, Inputs};
 use super::text::is_absent;
 use super::{Place, problem};
+use crate::host::paths;
 use crate::policy::paths::AllowedPaths;
 use crate::policy::spawn::SpawnRules;
 use last_good::LastGood;
 use layer::Layer;
 
-const PROJECT_FILE: &str = ".claude/orchd/config.toml";
 const MAX_FILE_BYTES: u64 = 64 << 10;
 
 pub struct Config {
@@ -40,7 +40,7 @@ pub struct Config {
 pub fn load(home: &Home, place: &Place, inputs: &mut Inputs) -> Config {
     let mut merged = Merged::for_user(home, inputs);
     let mut project_names_folders = false;
-    for file in place.checkouts().map(|checkout| checkout.join(PROJECT_FILE)) {
+    for file in place.checkouts().map(|checkout| checkout.join(paths::ORCHD_SETTINGS)) {
         if let Some(layer) = read_layer(&file, Some(place), home, inputs, &mut merged.problems) {
             project_names_folders = layer.entries.iter().any(|entry| entry.key == ["agents", "folders"]);
             merged.apply(&file, layer);
@@ -50,7 +50,7 @@ pub fn load(home: &Home, place: &Place, inputs: &mut Inputs) -> Config {
     let mut settings = merged.settings();
     let (spawn_rules, allowed_paths) = compile(&settings).unwrap_or_else(|message| {
         // Each list compiled alone, so only their sum can be at fault.
-        merged.problems.push(problem(&place.root.join(PROJECT_FILE), None, message));
+        merged.problems.push(problem(&place.root.join(paths::ORCHD_SETTINGS), None, message));
         settings = Merged::built_in().settings();
         compile(&settings).expect("the built-in patterns are valid")
     });

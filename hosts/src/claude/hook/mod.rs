@@ -1,6 +1,7 @@
 //! Reads Claude Code's hook payloads as events, and writes orchd's answers as hook output.
 
 mod json;
+pub mod notice;
 mod notification;
 mod output;
 mod tool;
@@ -14,12 +15,6 @@ use orchd_proto::event::{
 use serde_json::{Map, Value};
 
 use json::{flag, string, text};
-
-/// The host puts the name of orchd's plugin, or of its folder of commands, before each command.
-const COMMAND_PREFIX: &str = "orch:";
-
-/// The main agent's events at which the host shows a `systemMessage` to the person.
-const SHOW_NOTICES: [&str; 5] = ["SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"];
 
 /// One hook's input, with what is needed to answer it.
 #[derive(Debug)]
@@ -40,7 +35,7 @@ impl Payload {
             session_id: string(&payload["session_id"]).ok_or("the payload has no session_id")?,
             cwd: absolute_path(&payload["cwd"]),
             transcript: absolute_path(&payload["transcript_path"]),
-            shows_notices: agent_id.is_none() && SHOW_NOTICES.contains(&name.as_str()),
+            shows_notices: agent_id.is_none() && notice::SHOWN_AT.contains(&name.as_str()),
             agent_id,
             agent_type: string(&payload["agent_type"]),
             kind: kind_of(&name, &payload),
@@ -79,7 +74,7 @@ fn kind_of(name: &str, payload: &Value) -> EventKind {
         }
         "UserPromptExpansion" => {
             let name = text(&payload["command_name"]);
-            let orchd_verb = name.trim_start_matches('/').strip_prefix(COMMAND_PREFIX).map(str::to_owned);
+            let orchd_verb = orchd_verb(name.trim_start_matches('/')).map(str::to_owned);
             EventKind::Command(Command { name, orchd_verb, arguments: text(&payload["command_args"]) })
         }
         "PreToolUse" => EventKind::ToolRequested(tool::call(payload)),
@@ -106,10 +101,15 @@ fn kind_of(name: &str, payload: &Value) -> EventKind {
     }
 }
 
+/// What follows the prefix of orchd's slash commands, if the text starts with that.
+fn orchd_verb(command: &str) -> Option<&str> {
+    command.strip_prefix(super::PLUGIN_NAME)?.strip_prefix(':')
+}
+
 fn prompt_kind(prompt: &str) -> PromptKind {
     let prompt = prompt.trim_start();
     match prompt.strip_prefix('/') {
-        Some(command) if command.starts_with(COMMAND_PREFIX) => PromptKind::OrchdCommand,
+        Some(command) if orchd_verb(command).is_some() => PromptKind::OrchdCommand,
         Some(_) => PromptKind::OtherCommand,
         None if prompt.starts_with("<teammate-message") => PromptKind::TeammateMessage,
         None => PromptKind::Request,

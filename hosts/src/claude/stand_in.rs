@@ -1,20 +1,29 @@
 //! Stands in for Claude Code: sends the events that it would, and obeys the hook's answers as it would.
 
 use std::collections::HashMap;
+use std::path::Path;
 
 use anyhow::Context;
 use serde_json::{Value, json};
 
-use super::script::{Finish, Spawn};
-use super::stage::Stage;
-
-pub const SESSION: &str = "sample";
 const MODEL: &str = "sample-model";
 
-pub struct Host<'a> {
-    stage: &'a Stage,
+/// Gives a payload to the hook, and returns its output, or null.
+pub type Hook<'a> = Box<dyn Fn(&Value) -> anyhow::Result<Value> + 'a>;
+
+pub struct StandIn<'a> {
+    session_id: &'a str,
+    project: &'a Path,
+    hook: Hook<'a>,
     agents: HashMap<String, Agent>,
     calls: u32,
+}
+
+/// How a subagent's work went.
+pub struct Work<'a> {
+    pub files: &'a [String],
+    pub report: &'a str,
+    pub tokens: u64,
 }
 
 #[derive(Clone)]
@@ -26,47 +35,77 @@ struct Agent {
     started: u32,
 }
 
-impl<'a> Host<'a> {
-    pub fn new(stage: &'a Stage) -> Self {
-        Self { stage, agents: HashMap::new(), calls: 0 }
+impl<'a> StandIn<'a> {
+    pub fn new(session_id: &'a str, project: &'a Path, hook: Hook<'a>) -> Self {
+        Self { session_id, project, hook, agents: HashMap::new(), calls: 0 }
+    }
+
+    pub fn start_session(&self) -> anyhow::Result<()> {
+        self.send(None, "SessionStart", json!({"source": "startup"})).map(drop)
+    }
+
+    pub fn end_session(&self) -> anyhow::Result<()> {
+        self.send(None, "SessionEnd", json!({"reason": "other"})).map(drop)
+    }
+
+    pub fn prompt(&self, text: &str) -> anyhow::Result<()> {
+        self.send(None, "UserPromptSubmit", json!({"prompt": text})).map(drop)
+    }
+
+    /// Ends the main agent's turn with this message.
+    pub fn stop(&self, message: &str) -> anyhow::Result<()> {
+        let stop =
+            json!({"stop_hook_active": false, "last_assistant_message": message, "background_tasks": []});
+        self.send(None, "Stop", stop).map(drop)
     }
 
     /// Sends an event of the main agent, or of the subagent `from`, and returns the answer's own fields.
-    pub fn send(&self, from: Option<&str>, event: &str, mut payload: Value) -> anyhow::Result<Value> {
-        payload["session_id"] = json!(SESSION);
-        payload["cwd"] = json!(self.stage.project);
+    fn send(&self, from: Option<&str>, event: &str, mut payload: Value) -> anyhow::Result<Value> {
+        payload["session_id"] = json!(self.session_id);
+        payload["cwd"] = json!(self.project.to_string_lossy());
         payload["hook_event_name"] = json!(event);
         if let Some(id) = from {
             payload["agent_id"] = json!(id);
             payload["agent_type"] = self.agent(id)?.input["subagent_type"].clone();
         }
-        Ok(self.stage.hook(&payload)?["hookSpecificOutput"].take())
+        Ok((self.hook)(&payload)?["hookSpecificOutput"].take())
     }
 
     pub fn command(&self, name: &str, args: &str) -> anyhow::Result<()> {
         let prompt = format!("/{name} {args}");
         let expansion = json!({"expansion_type": "slash_command", "command_name": name, "command_args": args, "prompt": prompt});
         self.send(None, "UserPromptExpansion", expansion)?;
-        self.send(None, "UserPromptSubmit", json!({"prompt": prompt})).map(drop)
+        self.prompt(&prompt)
     }
 
-    /// Starts a foreground agent, and returns the id of its call.
-    pub fn spawn(&mut self, spawn: &Spawn, now: u32) -> anyhow::Result<String> {
-        let Spawn { id, parent, subagent_type, prompt, .. } = spawn;
+    /// Starts a foreground agent, and returns the id of its call. `now` is in seconds.
+    pub fn spawn(
+        &mut self,
+        id: &str,
+        parent: Option<&str>,
+        subagent_type: &str,
+        prompt: &str,
+        now: u32,
+    ) -> anyhow::Result<String> {
         let input = json!({"description": id, "prompt": prompt, "subagent_type": subagent_type, "run_in_background": false});
         let tool_use_id = self.next_call();
         let call = json!({"tool_name": "Agent", "tool_input": input, "tool_use_id": tool_use_id});
-        let answer = self.send(parent.as_deref(), "PreToolUse", call)?;
+        let answer = self.send(parent, "PreToolUse", call)?;
         let input = answer.get("updatedInput").unwrap_or(&input).clone();
-        let agent = Agent { parent: parent.clone(), tool_use_id: tool_use_id.clone(), input, started: now };
-        self.agents.insert(id.clone(), agent);
+        let agent = Agent {
+            parent: parent.map(str::to_owned),
+            tool_use_id: tool_use_id.clone(),
+            input,
+            started: now,
+        };
+        self.agents.insert(id.to_owned(), agent);
         self.send(Some(id), "SubagentStart", json!({}))?;
         Ok(tool_use_id)
     }
 
     /// Ends an agent, and returns the id of its call.
-    pub fn finish(&mut self, finish: &Finish, now: u32) -> anyhow::Result<String> {
-        let Finish { id, tokens, files, report } = finish;
+    pub fn finish(&mut self, id: &str, work: Work, now: u32) -> anyhow::Result<String> {
+        let Work { files, report, tokens } = work;
         for path in files {
             self.write(Some(id), path)?;
         }
@@ -93,7 +132,7 @@ impl<'a> Host<'a> {
 
     /// Writes a file, and returns what orchd told the writer.
     pub fn write(&mut self, from: Option<&str>, path: &str) -> anyhow::Result<Option<String>> {
-        let input = json!({"file_path": self.stage.project.join(path), "content": ""});
+        let input = json!({"file_path": self.project.join(path), "content": ""});
         let call = json!({"tool_name": "Write", "tool_input": input, "tool_use_id": self.next_call()});
         let before = self.send(from, "PreToolUse", call.clone())?;
         let after = self.send(from, "PostToolUse", call)?;
