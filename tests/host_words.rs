@@ -7,7 +7,7 @@ use regex::Regex;
 
 /// Products, files and variables; agent types and models; events; tools and their marks.
 const HOST_WORDS: &str = r#"(?x)
-    (?i: claude | anthropic | codex )
+    (?i: claude | codex )
     | (?i: general-purpose | workflow-subagent | team-lead | \b(haiku|sonnet|opus|fable)\b ) | ["`](Explore|Plan)["`]
     | \b( (Session(Start|End)) | Subagent(Start|Stop) | (Pre|Post)ToolUse\w* | PostToolBatch | UserPrompt\w+ | StopFailure )\b
     | \b( hook_event_name | hookSpecificOutput | updatedInput | additionalContext | systemMessage )\b

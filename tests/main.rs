@@ -7,6 +7,7 @@ mod faults;
 mod files;
 mod headless;
 mod host;
+mod host_words;
 mod lab;
 mod queries;
 mod sandbox;
