@@ -148,7 +148,9 @@ fn list_problems(
         return report.ok(check, summary);
     }
     let mut lines: Vec<_> = problems.iter().take(SHOWN).map(Problem::to_string).collect();
-    lines.extend((problems.len() > SHOWN).then(|| format!("and {} more", problems.len() - SHOWN)));
+    if problems.len() > SHOWN {
+        lines.push(format!("and {} more", problems.len() - SHOWN));
+    }
     report.add(
         level,
         check,

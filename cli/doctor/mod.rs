@@ -34,7 +34,10 @@ pub fn examine() -> anyhow::Result<Report> {
     host::check_variables(&mut report, &sources, &home);
     let working = registrations::check(&mut report, &sources, &home);
     // A probe that is sure to fail would only be spooled, and hide the cause.
-    if let Some(daemon) = connection.as_mut().filter(|_| is_on && is_enabled) {
+    if is_on
+        && is_enabled
+        && let Some(daemon) = &mut connection
+    {
         for (source, handler) in working {
             probe::check(&mut report, daemon, &cwd, source, &handler);
         }

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::report::{Report, counted};
 use super::sources::{Origin, Source};
-use crate::setup::{Ledger, Site, files, plugin};
+use crate::setup::{Ledger, ScopeFiles, files, plugin};
 
 /// Returns the handlers that are exactly what this binary registers.
 /// Only those may be probed: any other command could have come with a cloned project.
@@ -34,8 +34,9 @@ pub fn check<'s>(report: &mut Report, sources: &'s [Source], home: &Home) -> Vec
             Ok(handler) => working.extend(handler.map(|handler| (source, handler))),
             Err(error) => report.fail("hooks", format!("{error:#}"), "install orchd again"),
         }
-        if let Origin::Settings(site) = &source.origin
-            && let Err(error) = check_server(report, site).and_then(|()| check_commands(report, site))
+        if let Origin::Settings(scope_files) = &source.origin
+            && let Err(error) =
+                check_server(report, scope_files).and_then(|()| check_commands(report, scope_files))
         {
             report.fail("hooks", format!("{error:#}"), "mend that file");
         }
@@ -58,7 +59,8 @@ fn our_entries(hooks: &Value) -> Vec<HookEntry<'_>> {
 fn missing_program(entry: &Value) -> Option<String> {
     let program = settings::program(entry)?;
     let is_plain = !settings::runs_in_shell(entry) || !program.contains(['$', '`']);
-    (is_plain && Path::new(&program).is_absolute() && !Path::new(&program).is_file()).then_some(program)
+    let path = Path::new(&program);
+    if is_plain && path.is_absolute() && !path.is_file() { Some(program) } else { None }
 }
 
 fn check_hooks(report: &mut Report, source: &Source) -> anyhow::Result<Option<Value>> {
@@ -69,7 +71,7 @@ fn check_hooks(report: &mut Report, source: &Source) -> anyhow::Result<Option<Va
         return Ok(None);
     }
     let wanted = match &source.origin {
-        Origin::Settings(site) => plugin::events_for(site.scope)?,
+        Origin::Settings(scope_files) => plugin::events_for(scope_files.scope)?,
         Origin::Plugin(_) => plugin::events(),
     };
     let handler = registration::handler_in(&wanted);
@@ -96,21 +98,24 @@ fn check_hooks(report: &mut Report, source: &Source) -> anyhow::Result<Option<Va
     Ok(Some(handler.clone()))
 }
 
-fn check_server(report: &mut Report, site: &Site) -> anyhow::Result<()> {
-    let file = site.mcp_file.display();
-    match files::read_json(&site.mcp_file)?.get(&site.mcp_path()?).as_ref().map(missing_program) {
-        None => report.ok("mcp", format!("left out; `{}` registers it", site.scope.command("init"))),
+fn check_server(report: &mut Report, scope_files: &ScopeFiles) -> anyhow::Result<()> {
+    let file = scope_files.mcp_file.display();
+    match files::read_json(&scope_files.mcp_file)?.get(&scope_files.mcp_path()?).as_ref().map(missing_program)
+    {
+        None => report.ok("mcp", format!("left out; `{}` registers it", scope_files.scope.command("init"))),
         Some(None) => report.ok("mcp", format!("registered in {file}")),
-        Some(Some(gone)) => {
-            report.fail("mcp", format!("{file} runs {gone}, which is gone"), site.scope.command("init"))
-        }
+        Some(Some(gone)) => report.fail(
+            "mcp",
+            format!("{file} runs {gone}, which is gone"),
+            scope_files.scope.command("init"),
+        ),
     }
     Ok(())
 }
 
-fn check_commands(report: &mut Report, site: &Site) -> anyhow::Result<()> {
+fn check_commands(report: &mut Report, scope_files: &ScopeFiles) -> anyhow::Result<()> {
     let mut outdated = 0;
-    for (path, text) in plugin::commands(&site.commands) {
+    for (path, text) in plugin::commands(&scope_files.commands) {
         let found = files::read(&path)?;
         outdated +=
             usize::from(found.is_none_or(|found| found.contains(plugin::COMMAND_MARK) && found != text));
@@ -119,29 +124,35 @@ fn check_commands(report: &mut Report, site: &Site) -> anyhow::Result<()> {
         let message = format!(
             "{} missing or outdated in {}",
             counted(outdated, "slash command"),
-            site.commands.display()
+            scope_files.commands.display()
         );
-        report.warn("commands", message, site.scope.command("init"));
+        report.warn("commands", message, scope_files.scope.command("init"));
     }
     Ok(())
 }
 
 /// Other projects, where a moved binary shows an error at every event.
 fn check_elsewhere(report: &mut Report, ledger: &Ledger, here: &[Source]) {
-    for site in ledger.installs.iter().map(|install| &install.site) {
-        let hooks = files::read_json(&site.settings)
+    for scope_files in ledger.installs.iter().map(|install| &install.scope_files) {
+        if here.iter().any(|source| source.file == scope_files.settings) {
+            continue;
+        }
+        let hooks = files::read_json(&scope_files.settings)
             .ok()
             .and_then(|json| json.get(&[settings::HOOKS]))
             .unwrap_or_default();
-        let gone = our_entries(&hooks).into_iter().find_map(|entry| missing_program(entry.handler));
-        if let Some(gone) = gone.filter(|_| here.iter().all(|source| source.file != site.settings)) {
-            let folder = site.root.to_string_lossy();
+        if let Some(gone) = our_entries(&hooks).into_iter().find_map(|entry| missing_program(entry.handler)) {
+            let folder = scope_files.root.to_string_lossy();
             let fix = format!(
                 "cd {} && {}",
                 shlex::try_quote(&folder).unwrap_or_default(),
-                site.scope.command("init")
+                scope_files.scope.command("init")
             );
-            report.warn("stale", format!("{} runs {gone}, which is gone", site.settings.display()), fix);
+            report.warn(
+                "stale",
+                format!("{} runs {gone}, which is gone", scope_files.settings.display()),
+                fix,
+            );
         }
     }
 }

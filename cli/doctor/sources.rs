@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::report::Report;
-use crate::setup::{JsonText, Scope, Site, files};
+use crate::setup::{JsonText, Scope, ScopeFiles, files};
 
 pub struct Source {
     pub origin: Origin,
@@ -24,7 +24,7 @@ pub struct Source {
 }
 
 pub enum Origin {
-    Settings(Site),
+    Settings(ScopeFiles),
     /// An enabled plugin, as `name@marketplace`.
     Plugin(String),
 }
@@ -38,16 +38,16 @@ pub fn load(report: &mut Report) -> anyhow::Result<Vec<Source>> {
     let mut sources = Vec::new();
     let mut switches_by_strength = Vec::new();
     for scope in Scope::ALL {
-        let site = Site::here(scope)?;
-        if site.is_home() {
+        let scope_files = ScopeFiles::here(scope)?;
+        if scope_files.is_home() {
             continue;
         }
-        let Some(json) = read(&site.settings) else { continue };
+        let Some(json) = read(&scope_files.settings) else { continue };
         switches_by_strength.push(typed::<Switches>(&json));
         sources.push(Source {
-            file: site.settings.clone(),
-            is_ignored: scope == Scope::Project && env::current_dir()? != site.root,
-            origin: Origin::Settings(site),
+            file: scope_files.settings.clone(),
+            is_ignored: scope == Scope::Project && env::current_dir()? != scope_files.root,
+            origin: Origin::Settings(scope_files),
             env: json.get(&[settings::ENV]).unwrap_or_default(),
             hooks: json.get(&[settings::HOOKS]).unwrap_or_default(),
             disables_hooks: json.get(&[settings::DISABLE_ALL_HOOKS]).and_then(|flag| flag.as_bool()),
@@ -58,9 +58,9 @@ pub fn load(report: &mut Report) -> anyhow::Result<Vec<Source>> {
     for stronger in switches_by_strength.into_iter().rev() {
         switches.override_with(stronger);
     }
-    let installed = read(&Site::here(Scope::User)?.root.join(plugins::INSTALLED_FILE));
+    let installed = read(&ScopeFiles::here(Scope::User)?.root.join(plugins::INSTALLED_FILE));
     let installed: Installed = installed.as_ref().map(typed).unwrap_or_default();
-    let project = Site::here(Scope::Local)?.root;
+    let project = ScopeFiles::here(Scope::Local)?.root;
     for (id, folder) in installed.enabled(&switches, |path| path == project) {
         let file = folder.join(plugins::HOOKS_FILE);
         let hooks = read(&file).and_then(|json| json.get(&[settings::HOOKS])).unwrap_or_default();
@@ -84,7 +84,7 @@ fn typed<T: DeserializeOwned + Default>(json: &JsonText) -> T {
 impl Source {
     pub fn label(&self) -> String {
         match &self.origin {
-            Origin::Settings(site) => format!("{} settings", site.scope.name()),
+            Origin::Settings(scope_files) => format!("{} settings", scope_files.scope.name()),
             Origin::Plugin(id) => format!("plugin {id}"),
         }
     }
@@ -92,7 +92,7 @@ impl Source {
     /// The command that brings orchd's entries in this source up to date.
     pub fn refresh(&self) -> String {
         match &self.origin {
-            Origin::Settings(site) => site.scope.command("init"),
+            Origin::Settings(scope_files) => scope_files.scope.command("init"),
             Origin::Plugin(id) => plugins::update_command(id),
         }
     }

@@ -8,7 +8,7 @@ use orchd_proto::home::Home;
 use serde::{Deserialize, Serialize};
 
 use super::files;
-use super::site::Site;
+use super::scope_files::ScopeFiles;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -23,7 +23,8 @@ pub struct Ledger {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Install {
-    pub site: Site,
+    #[serde(rename = "site")]
+    pub scope_files: ScopeFiles,
     /// The allow rules that the user did not have already.
     pub rules: BTreeSet<String>,
     /// The files that got the protocol.
@@ -42,15 +43,18 @@ impl Ledger {
             .with_context(|| format!("cannot read {}; delete it, and run `orchd init` again", path.display()))
     }
 
-    pub fn has(&self, site: &Site) -> bool {
-        self.installs.iter().any(|install| install.site.settings == site.settings)
+    pub fn has(&self, scope_files: &ScopeFiles) -> bool {
+        self.installs.iter().any(|install| install.scope_files.settings == scope_files.settings)
     }
 
-    /// Takes the record of `site` out of the ledger, or starts one.
-    pub fn take(&mut self, site: &Site) -> Install {
-        let recorded = self.installs.extract_if(.., |install| install.site.settings == site.settings).last();
+    /// Takes the record of `scope_files` out of the ledger, or starts one.
+    pub fn take(&mut self, scope_files: &ScopeFiles) -> Install {
+        let recorded = self
+            .installs
+            .extract_if(.., |install| install.scope_files.settings == scope_files.settings)
+            .last();
         let (rules, protocols) =
             recorded.map(|install| (install.rules, install.protocols)).unwrap_or_default();
-        Install { site: site.clone(), rules, protocols }
+        Install { scope_files: scope_files.clone(), rules, protocols }
     }
 }

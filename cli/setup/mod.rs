@@ -10,12 +10,12 @@ mod ledger;
 mod plan;
 pub mod plugin;
 mod remove;
+mod scope_files;
 pub mod service;
-mod site;
 
 pub use install::{Extras, install};
 pub use json_text::JsonText;
 pub use ledger::Ledger;
 pub use plan::Plan;
 pub use remove::remove;
-pub use site::{Scope, Site};
+pub use scope_files::{Scope, ScopeFiles};

@@ -36,7 +36,7 @@ impl Plan {
             let lock = open_lock(&home.dir().join("installs.lock"))?;
             lock.lock().map(|()| lock)
         };
-        let lock = (!dry_run).then(take_lock).transpose();
+        let lock = if dry_run { Ok(None) } else { take_lock().map(Some) };
         let lock = lock.with_context(|| format!("cannot write in {}", home.dir().display()))?;
         Ok(Self { ledger: Ledger::load(&home)?, notes: Vec::new(), changes: Vec::new(), home, lock })
     }

@@ -8,7 +8,7 @@ use include_dir::{Dir, include_dir};
 use orchd_hosts::claude::registration;
 use serde_json::{Map, Value};
 
-use super::site::{Scope, utf8};
+use super::scope_files::{Scope, utf8};
 
 const HOOKS: &str = include_str!("../../plugin/hooks/hooks.json");
 const MCP: &str = include_str!("../../plugin/.mcp.json");

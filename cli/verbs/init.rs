@@ -7,7 +7,7 @@ use orchd_proto::rpc::ProtocolGet;
 use serde_json::{Value, json};
 
 use crate::output;
-use crate::setup::{self, Extras, Plan, Scope, Site, files, plugin};
+use crate::setup::{self, Extras, Plan, Scope, ScopeFiles, files, plugin};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -37,16 +37,16 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         (_, true) => Scope::User,
         _ => Scope::Local,
     };
-    let site = Site::here(scope)?;
-    let on_offer = !args.no_mcp && !args.allow_tools && !tools_are_allowed(&site)?;
+    let scope_files = ScopeFiles::here(scope)?;
+    let on_offer = !args.no_mcp && !args.allow_tools && !tools_are_allowed(&scope_files)?;
     let allow_rules = args.allow_tools || (on_offer && !args.dry_run && user_allows_tools()?);
-    let protocol = args.claude_md.then(|| protocol(&site)).transpose()?;
+    let protocol = args.claude_md.then(|| protocol(&scope_files)).transpose()?;
 
     let mut plan = Plan::new(args.dry_run)?;
-    setup::install(&mut plan, &site, &Extras { mcp: !args.no_mcp, allow_rules, protocol })?;
+    setup::install(&mut plan, &scope_files, &Extras { mcp: !args.no_mcp, allow_rules, protocol })?;
     let mut lines = plan.carry_out()?;
     if lines.is_empty() {
-        lines.push(format!("orchd is already registered in {}.", site.settings.display()));
+        lines.push(format!("orchd is already registered in {}.", scope_files.settings.display()));
     } else if !args.dry_run {
         lines.push("\norchd is registered. Start Claude Code anew; `orchd doctor` checks the set-up.".into());
     }
@@ -60,8 +60,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     output::print(&lines.join("\n"))
 }
 
-fn tools_are_allowed(site: &Site) -> anyhow::Result<bool> {
-    let Some(Value::Array(rules)) = files::read_json(&site.settings)?.get(&ALLOW_RULES) else {
+fn tools_are_allowed(scope_files: &ScopeFiles) -> anyhow::Result<bool> {
+    let Some(Value::Array(rules)) = files::read_json(&scope_files.settings)?.get(&ALLOW_RULES) else {
         return Ok(false);
     };
     Ok(plugin::allow_rules().all(|rule| rules.contains(&json!(rule))))
@@ -77,8 +77,8 @@ fn user_allows_tools() -> anyhow::Result<bool> {
     Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }
 
-fn protocol(site: &Site) -> anyhow::Result<String> {
+fn protocol(scope_files: &ScopeFiles) -> anyhow::Result<String> {
     // The user's CLAUDE.md serves every project, so no project's settings may shape it.
-    let cwd = if site.scope == Scope::User { "/".into() } else { env::current_dir()? };
+    let cwd = if scope_files.scope == Scope::User { "/".into() } else { env::current_dir()? };
     Ok(orchd_client::connect()?.call(&ProtocolGet { cwd })?.text)
 }

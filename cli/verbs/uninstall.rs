@@ -4,12 +4,12 @@ use std::process::ExitCode;
 use anyhow::ensure;
 
 use crate::output;
-use crate::setup::{self, Ledger, Plan, Scope, Site};
+use crate::setup::{self, Ledger, Plan, Scope, ScopeFiles};
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    place: Place,
+    scope: ScopeFlags,
     /// List the changes, and make none
     #[arg(long)]
     dry_run: bool,
@@ -18,7 +18,7 @@ pub struct Args {
 /// By default, what you registered in this project goes.
 #[derive(clap::Args)]
 #[group(multiple = false)]
-struct Place {
+struct ScopeFlags {
     /// Only from this project's private settings
     #[arg(long)]
     local: bool,
@@ -36,10 +36,10 @@ struct Place {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut plan = Plan::new(args.dry_run)?;
     let (mut lines, mut failures) = (Vec::new(), Vec::new());
-    for site in args.place.sites(&plan.ledger)? {
-        match plan.attempt(|plan| setup::remove(plan, &site)) {
+    for scope_files in args.scope.scopes(&plan.ledger)? {
+        match plan.attempt(|plan| setup::remove(plan, &scope_files)) {
             Ok(changes) => lines.extend(changes),
-            Err(error) => failures.push(format!("  {}: {error:#}", site.root.display())),
+            Err(error) => failures.push(format!("  {}: {error:#}", scope_files.root.display())),
         }
     }
     // Sites share some files.
@@ -49,13 +49,16 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         lines.push("Nothing to remove here.".into());
     }
     lines.append(&mut plan.notes);
-    let remaining = plan.ledger.installs.iter().map(|install| &install.site);
+    let remaining = plan.ledger.installs.iter().map(|install| &install.scope_files);
     let remaining: Vec<_> = remaining
-        .map(|site| {
-            format!("  {}", site.gone_notice().unwrap_or_else(|| site.settings.display().to_string()))
+        .map(|scope_files| {
+            format!(
+                "  {}",
+                scope_files.gone_notice().unwrap_or_else(|| scope_files.settings.display().to_string())
+            )
         })
         .collect();
-    if !remaining.is_empty() && !args.place.all {
+    if !remaining.is_empty() && !args.scope.all {
         lines.push(format!("\n`orchd uninstall --all` also removes orchd from:\n{}", remaining.join("\n")));
     }
     let printed = output::print(&lines.join("\n"));
@@ -67,23 +70,25 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     printed
 }
 
-impl Place {
-    fn sites(&self, ledger: &Ledger) -> anyhow::Result<Vec<Site>> {
-        let mut sites: Vec<_> =
-            ledger.installs.iter().filter(|_| self.all).map(|install| install.site.clone()).collect();
+impl ScopeFlags {
+    fn scopes(&self, ledger: &Ledger) -> anyhow::Result<Vec<ScopeFiles>> {
+        let mut scopes: Vec<_> =
+            ledger.installs.iter().filter(|_| self.all).map(|install| install.scope_files.clone()).collect();
         let unnamed = !(self.local || self.project || self.user);
         for scope in Scope::ALL {
-            let site = Site::here(scope)?;
+            let scope_files = ScopeFiles::here(scope)?;
             let chosen = match scope {
                 Scope::Local => self.local || unnamed,
                 // A colleague's registration in the shared file is not this user's to undo by default.
-                Scope::Project => !site.is_home() && (self.project || (unnamed && ledger.has(&site))),
+                Scope::Project => {
+                    !scope_files.is_home() && (self.project || (unnamed && ledger.has(&scope_files)))
+                }
                 Scope::User => self.user || self.all,
             };
-            if chosen && sites.iter().all(|listed| listed.settings != site.settings) {
-                sites.push(site);
+            if chosen && scopes.iter().all(|listed| listed.settings != scope_files.settings) {
+                scopes.push(scope_files);
             }
         }
-        Ok(sites)
+        Ok(scopes)
     }
 }

@@ -9,7 +9,7 @@ use orchd_hosts::claude::variables;
 use orchd_proto::home::Home;
 use regex::{Captures, Regex};
 
-use super::site::utf8;
+use super::scope_files::utf8;
 use super::{files, plugin};
 
 mod launchd;

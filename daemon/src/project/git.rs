@@ -20,7 +20,10 @@ impl Repository {
     pub fn at(top: &Path) -> Option<Self> {
         let marker = top.join(".git");
         if marker.metadata().ok()?.is_dir() {
-            return marker.join("HEAD").exists().then(|| Self { own: marker.clone(), common: marker });
+            if !marker.join("HEAD").exists() {
+                return None;
+            }
+            return Some(Self { own: marker.clone(), common: marker });
         }
         let own = top.join(read(&marker)?.strip_prefix("gitdir:")?.trim()).canonicalize().ok()?;
         let common = read(&own.join("commondir")).and_then(|path| own.join(path.trim()).canonicalize().ok());
@@ -95,7 +98,10 @@ fn without_credentials(address: &str) -> String {
     };
     // A token may stand in for the user's name, and a pasted password may hold a slash or an `@`.
     let has_user = rest.split('/').next().is_some_and(|authority| authority.contains([':', '@']));
-    let rest = rest.rsplit_once('@').filter(|_| has_user).map_or(rest, |(_, host)| host);
+    let rest = match rest.rsplit_once('@') {
+        Some((_user, host)) if has_user => host,
+        _ => rest,
+    };
     format!("{scheme}://{}", rest.split('?').next().unwrap_or(rest))
 }
 

@@ -28,7 +28,7 @@ pub use context::Stack;
 pub use library::Library;
 use library::{Libraries, Sources};
 pub use pipelines::{PipelineSet, pipeline_version};
-pub use place::{Place, locate};
+pub use place::{ProjectLocation, locate};
 pub use settings::Config;
 
 const CACHED_PROJECTS: usize = 32;
@@ -36,7 +36,7 @@ const CACHED_PROJECTS: usize = 32;
 pub struct Projects {
     user: Arc<User>,
     user_settings: Cached<Settings>,
-    open: Mutex<Recent<Place, Arc<Project>>>,
+    open: Mutex<Recent<ProjectLocation, Arc<Project>>>,
 }
 
 /// What all projects share.
@@ -49,7 +49,7 @@ struct User {
 
 /// One checkout of a project.
 pub struct Project {
-    pub place: Place,
+    pub place: ProjectLocation,
     user: Arc<User>,
     config: Cached<Config>,
     sources: Cached<Sources>,

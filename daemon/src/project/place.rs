@@ -7,8 +7,9 @@ use super::git::Repository;
 use crate::host::paths;
 use crate::policy::paths::relative_to;
 
+/// The project and the checkout that a folder is in.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Place {
+pub struct ProjectLocation {
     /// The main checkout, which names the project.
     pub project: PathBuf,
     /// The top of this worktree.
@@ -19,7 +20,7 @@ pub struct Place {
 }
 
 /// Both paths are canonical. A deleted folder is placed by the ancestors that are left.
-pub fn locate(folder: &Path) -> Place {
+pub fn locate(folder: &Path) -> ProjectLocation {
     let folder = canonical(folder);
     let checkout = folder.ancestors().find_map(|top| Some((top, Repository::at(top)?)));
     let (root, repository) = match checkout {
@@ -27,7 +28,7 @@ pub fn locate(folder: &Path) -> Place {
         None => (folder.ancestors().find(|top| marks_a_project(top)).unwrap_or(&folder), None),
     };
     let below_root = folder.ancestors().take_while(|ancestor| *ancestor != root);
-    Place {
+    ProjectLocation {
         project: repository.as_ref().and_then(Repository::main_checkout).unwrap_or_else(|| root.into()),
         root: root.into(),
         nested: below_root
@@ -50,7 +51,7 @@ fn canonical(path: &Path) -> PathBuf {
     path_clean::clean(resolved.as_ref().unwrap_or(&path))
 }
 
-impl Place {
+impl ProjectLocation {
     /// `None` on a detached head.
     pub fn git_branch(&self) -> Option<String> {
         self.repository.as_ref()?.branch()
@@ -70,7 +71,10 @@ impl Place {
         let rest = path.strip_prefix(existing).ok()?.to_str()?;
         let in_worktree = || {
             let place = locate(&real);
-            (place.project == self.project).then(|| relative_to(&place.root, &real, rest)).flatten()
+            if place.project != self.project {
+                return None;
+            }
+            relative_to(&place.root, &real, rest)
         };
         in_worktree().or_else(|| relative_to(&self.root, &real, rest))
     }

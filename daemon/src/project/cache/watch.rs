@@ -60,7 +60,10 @@ impl Watches {
     pub fn add(&mut self, folder: &Path) -> bool {
         let is_local = statfs(folder)
             .is_ok_and(|found| !SHARED_FILE_SYSTEMS.contains(&(found.filesystem_type().0 as u32)));
-        let Some(queue) = QUEUE.as_ref().filter(|_| is_local) else { return false };
+        if !is_local {
+            return false;
+        }
+        let Some(queue) = QUEUE.as_ref() else { return false };
         let mut queue = queue.lock();
         // What happened before now is no news to this listener.
         queue.drain();

@@ -6,12 +6,12 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::project::Place;
+use crate::project::ProjectLocation;
 use crate::project::text::{has_extension, read_prose, stem};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
-pub fn issue_file(place: &Place, number: u64) -> Option<(String, String)> {
+pub fn issue_file(place: &ProjectLocation, number: u64) -> Option<(String, String)> {
     place.checkouts().find_map(|checkout| {
         let mut found = Vec::new();
         for path in entries(&checkout.join("docs/issues")) {
@@ -50,7 +50,10 @@ fn number_in(name: &str) -> Option<u64> {
     });
     let found = NAME.captures(name)?;
     let is_date = found[1].len() == 4 && found.get(2).is_some();
-    found[1].parse().ok().filter(|_| !is_date)
+    if is_date {
+        return None;
+    }
+    found[1].parse().ok()
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::statements::Statements;
 use crate::host::paths;
-use crate::project::Place;
+use crate::project::ProjectLocation;
 use crate::project::cache::Inputs;
 use crate::project::text::{is_absent, read_prose};
 
@@ -15,7 +15,7 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_FILES: usize = 16;
 
 /// The project's rules, then the user's. Each side gets half the places, and those that the other leaves.
-pub fn rules(place: &Place, host_dir: Option<&Path>, inputs: &mut Inputs) -> Vec<String> {
+pub fn rules(place: &ProjectLocation, host_dir: Option<&Path>, inputs: &mut Inputs) -> Vec<String> {
     let in_project = paths::PROJECT_RULES.iter().filter_map(|name| {
         place.checkouts().map(|checkout| checkout.join(name)).find(|path| inputs.note(path))
     });

@@ -8,7 +8,7 @@ use orchd_proto::rpc::{Problem, Source};
 
 use super::frontmatter::{Document, NoHeader};
 use super::host_format;
-use super::sources::Folder;
+use super::sources::DefinitionFolder;
 use crate::host;
 use crate::policy::agent::{Agent, GENERAL_CATEGORY};
 use crate::project::problem;
@@ -20,15 +20,21 @@ const MAX_NAME_CHARS: usize = 200;
 const DOCUMENTS: [&str; 5] = ["readme", "changelog", "contributing", "license", "agents"];
 
 #[derive(Default)]
-pub struct Roster {
+pub struct AgentsByName {
     /// By name in lower case, each with the folder that it was found under.
     agents: BTreeMap<String, (Agent, PathBuf)>,
     pub text_bytes: usize,
 }
 
-impl Roster {
+impl AgentsByName {
     /// Files must come in order of precedence.
-    pub fn add_file(&mut self, folder: &Folder, path: &Path, text: &str, problems: &mut Vec<Problem>) {
+    pub fn add_file(
+        &mut self,
+        folder: &DefinitionFolder,
+        path: &Path,
+        text: &str,
+        problems: &mut Vec<Problem>,
+    ) {
         let mut report = |message: String| problems.push(problem(path, None, message));
         let document = match document(folder, path, text) {
             Ok(document) => document,
@@ -83,7 +89,7 @@ impl Roster {
     }
 }
 
-fn document<'a>(folder: &Folder, path: &Path, text: &'a str) -> Result<Document<'a>, &'static str> {
+fn document<'a>(folder: &DefinitionFolder, path: &Path, text: &'a str) -> Result<Document<'a>, &'static str> {
     let is_document = DOCUMENTS.contains(&stem(path).to_lowercase().as_str())
         || stem(path).eq_ignore_ascii_case(&stem(Path::new(host::paths::RULES)));
     match Document::parse(text) {

@@ -8,7 +8,7 @@ use orchd_proto::rpc::{Capability, CapabilityType, Source};
 use serde::Deserialize;
 
 use super::frontmatter::Document;
-use super::sources::Folder;
+use super::sources::DefinitionFolder;
 use crate::host::paths::Definitions;
 use crate::policy::agent::GENERAL_CATEGORY;
 use crate::project::text::stem;
@@ -24,7 +24,7 @@ static OWN: LazyLock<Own> = LazyLock::new(|| {
 });
 
 /// A skill or a command, named as the host names it. Neither needs frontmatter.
-pub fn parse(folder: &Folder, path: &Path, text: &str) -> Capability {
+pub fn parse(folder: &DefinitionFolder, path: &Path, text: &str) -> Capability {
     let document = Document::parse(text).unwrap_or_else(|_| Document::bare(text));
     let (kind, name) = if folder.holds == Definitions::Skills {
         let own_folder = path.parent().and_then(Path::file_name).unwrap_or_default().display().to_string();

@@ -21,9 +21,9 @@ use super::text::{did_you_mean, has_extension, read_text, stem};
 use crate::host;
 use crate::host::paths::Definitions;
 use crate::policy::catalog::Catalog;
-use agents::Roster;
+use agents::AgentsByName;
 pub use sources::Sources;
-use sources::{Folder, Mention};
+use sources::{AgentSetting, DefinitionFolder};
 
 const MAX_FILE_BYTES: u64 = 256 << 10;
 /// Of all the agents in one library.
@@ -84,7 +84,7 @@ fn return_freed_memory() {
 fn load(sources: &Sources, inputs: &mut Inputs, make_room: impl Fn(usize)) -> Library {
     make_room(0);
     let mut problems = sources.problems.clone();
-    let mut roster = Roster::default();
+    let mut roster = AgentsByName::default();
     let mut others = Vec::new();
     let mut listed = HashSet::new();
     for folder in &sources.folders {
@@ -116,7 +116,7 @@ fn load(sources: &Sources, inputs: &mut Inputs, make_room: impl Fn(usize)) -> Li
         &sources.roles,
         &host::PROFILE,
     );
-    for Mention { key, agent, file } in &sources.mentions {
+    for AgentSetting { key, agent, file } in &sources.agent_settings {
         if catalog.get(agent).is_none() {
             let hint = did_you_mean(catalog.near_names(agent));
             problems.push(problem(file, None, format!("`{key}` names the unknown agent `{agent}`{hint}")));
@@ -125,13 +125,15 @@ fn load(sources: &Sources, inputs: &mut Inputs, make_room: impl Fn(usize)) -> Li
     Library { catalog, problems, edition: Edition::next() }
 }
 
-fn list(folder: &Folder, inputs: &mut Inputs, problems: &mut Vec<Problem>) -> Vec<PathBuf> {
+fn list(folder: &DefinitionFolder, inputs: &mut Inputs, problems: &mut Vec<Problem>) -> Vec<PathBuf> {
     let wanted = |path: &Path| has_extension(path, &["md"]) && folder.holds.includes(&stem(path));
     let mut files = inputs.walk(&folder.path, folder.holds.depth(), wanted, problems);
     if let Some(place) = &folder.confined_to {
         files.retain(|path| {
             let stays = place.holds(path);
-            problems.extend((!stays).then(|| problem(path, None, "leads out of the project")));
+            if !stays {
+                problems.push(problem(path, None, "leads out of the project"));
+            }
             stays
         });
     }

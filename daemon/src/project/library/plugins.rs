@@ -5,21 +5,21 @@ use std::path::{Path, PathBuf};
 use orchd_proto::rpc::{Problem, Source};
 use serde::de::DeserializeOwned;
 
-use super::sources::Folder;
+use super::sources::DefinitionFolder;
 use crate::host::paths::{self, Definitions};
 use crate::host::plugins::{INSTALLED_FILE, Installed, MANIFEST_FILE, Manifest, Switches};
 use crate::project::cache::Inputs;
 use crate::project::text::is_absent;
-use crate::project::{Place, problem};
+use crate::project::{ProjectLocation, problem};
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
 
 pub fn folders(
-    place: &Place,
+    place: &ProjectLocation,
     host_dir: &Path,
     inputs: &mut Inputs,
     problems: &mut Vec<Problem>,
-) -> Vec<Folder> {
+) -> Vec<DefinitionFolder> {
     let installed: Installed = read_json(&host_dir.join(INSTALLED_FILE), inputs, problems);
     if installed.is_empty() {
         return Vec::new();
@@ -38,7 +38,12 @@ pub fn folders(
     folders
 }
 
-fn folders_of(id: &str, root: &Path, inputs: &mut Inputs, problems: &mut Vec<Problem>) -> Vec<Folder> {
+fn folders_of(
+    id: &str,
+    root: &Path,
+    inputs: &mut Inputs,
+    problems: &mut Vec<Problem>,
+) -> Vec<DefinitionFolder> {
     // The list of names in the root stands for each default folder that may come or go.
     inputs.note(root);
     let manifest: Manifest = read_json(&root.join(MANIFEST_FILE), inputs, problems);
@@ -48,7 +53,8 @@ fn folders_of(id: &str, root: &Path, inputs: &mut Inputs, problems: &mut Vec<Pro
             let path = path_clean::clean(root.join(relative));
             if path.starts_with(path_clean::clean(root)) && path.exists() {
                 let plugin = Some(manifest.name(id).to_owned());
-                folders.push(Folder { plugin, ..Folder::new(path, holds, Source::Plugin) });
+                folders
+                    .push(DefinitionFolder { plugin, ..DefinitionFolder::new(path, holds, Source::Plugin) });
             }
         }
     }

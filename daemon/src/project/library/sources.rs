@@ -10,28 +10,28 @@ use super::plugins;
 use crate::host;
 use crate::host::paths::{self, Definitions};
 use crate::project::cache::Inputs;
-use crate::project::{Config, Place, problem};
+use crate::project::{Config, ProjectLocation, problem};
 
 /// All that decides what a library holds, but for the content of its files.
 #[derive(Default, PartialEq, Eq)]
 pub struct Sources {
     /// Those that exist. Of two definitions with one name, the one in the earlier folder wins.
-    pub(super) folders: Vec<Folder>,
+    pub(super) folders: Vec<DefinitionFolder>,
     pub(super) roles: BTreeMap<String, String>,
-    pub(super) mentions: Vec<Mention>,
+    pub(super) agent_settings: Vec<AgentSetting>,
     pub(super) problems: Vec<Problem>,
 }
 
 /// A setting that names an agent, which should exist.
 #[derive(PartialEq, Eq)]
-pub struct Mention {
+pub struct AgentSetting {
     pub key: String,
     pub agent: String,
     pub file: PathBuf,
 }
 
 #[derive(PartialEq, Eq)]
-pub struct Folder {
+pub struct DefinitionFolder {
     /// A plugin may name a single file instead.
     pub path: PathBuf,
     pub holds: Definitions,
@@ -40,10 +40,10 @@ pub struct Folder {
     /// For a folder of the main checkout, the same folder in the worktree, if that exists.
     pub mirrors: Option<PathBuf>,
     /// Set when a project's settings named it.
-    pub confined_to: Option<Place>,
+    pub confined_to: Option<ProjectLocation>,
 }
 
-impl Folder {
+impl DefinitionFolder {
     pub fn new(path: PathBuf, holds: Definitions, source: Source) -> Self {
         Self { path, holds, source, plugin: None, mirrors: None, confined_to: None }
     }
@@ -61,18 +61,23 @@ impl Folder {
 }
 
 impl Sources {
-    pub fn find(place: &Place, host_dir: Option<&Path>, config: &Config, inputs: &mut Inputs) -> Self {
+    pub fn find(
+        place: &ProjectLocation,
+        host_dir: Option<&Path>,
+        config: &Config,
+        inputs: &mut Inputs,
+    ) -> Self {
         let mut sources = Self { roles: config.settings.agents.roles.clone(), ..Self::default() };
         let origin = |key: &str| PathBuf::from(config.origins.get(key).cloned().unwrap_or_default());
         let Settings { agents, briefs, orchestration, .. } = &config.settings;
         let roles = agents.roles.iter().map(|(role, agent)| (format!("agents.roles.{role}"), agent));
         let modes = briefs.modes.keys().filter(|agent| !host::PROFILE.has_agent_type(agent));
-        sources.mentions = roles
+        sources.agent_settings = roles
             .chain(modes.map(|agent| (format!("briefs.modes.{agent}"), agent)))
             .chain(
                 orchestration.current_agent.iter().map(|agent| ("orchestration.current_agent".into(), agent)),
             )
-            .map(|(key, agent)| Mention { file: origin(&key), key, agent: agent.clone() })
+            .map(|(key, agent)| AgentSetting { file: origin(&key), key, agent: agent.clone() })
             .collect();
 
         // A conversation in the home folder has the user's folder as its project's.
@@ -81,13 +86,16 @@ impl Sources {
             && place.root.join(paths::FOLDER).exists();
         for holds in Definitions::ALL {
             let relative = Path::new(paths::FOLDER).join(holds.folder_name());
-            let nested =
-                place.nested.iter().map(|top| Folder::new(top.join(&relative), holds, Source::Project));
+            let nested = place
+                .nested
+                .iter()
+                .map(|top| DefinitionFolder::new(top.join(&relative), holds, Source::Project));
             sources.folders.extend(nested.filter(|folder| inputs.note_target(&folder.path)));
             if !is_users {
                 sources.folders.extend(in_checkouts(place, &relative, holds, Source::Project, inputs));
             }
-            let users = host_dir.map(|dir| Folder::new(dir.join(holds.folder_name()), holds, Source::User));
+            let users =
+                host_dir.map(|dir| DefinitionFolder::new(dir.join(holds.folder_name()), holds, Source::User));
             sources.folders.extend(users.filter(|folder| inputs.note_target(&folder.path)));
         }
 
@@ -100,7 +108,9 @@ impl Sources {
             }
             let confined_to = config.project_names_folders.then_some(place);
             sources.folders.extend(
-                found.into_iter().map(|folder| Folder { confined_to: confined_to.cloned(), ..folder }),
+                found
+                    .into_iter()
+                    .map(|folder| DefinitionFolder { confined_to: confined_to.cloned(), ..folder }),
             );
         }
 
@@ -113,17 +123,17 @@ impl Sources {
 
 /// The folder in this worktree and in the main checkout, where it exists.
 fn in_checkouts(
-    place: &Place,
+    place: &ProjectLocation,
     relative: &Path,
     holds: Definitions,
     source: Source,
     inputs: &mut Inputs,
-) -> Vec<Folder> {
-    let mut found: Vec<Folder> = Vec::new();
+) -> Vec<DefinitionFolder> {
+    let mut found: Vec<DefinitionFolder> = Vec::new();
     for path in place.checkouts().map(|checkout| checkout.join(relative).components().collect::<PathBuf>()) {
         let mirrors = found.first().map(|own| own.path.clone());
         if mirrors.as_ref() != Some(&path) && inputs.note_target(&path) {
-            found.push(Folder { mirrors, ..Folder::new(path, holds, source) });
+            found.push(DefinitionFolder { mirrors, ..DefinitionFolder::new(path, holds, source) });
         }
     }
     found

@@ -9,7 +9,7 @@ use super::MAX_BYTES;
 use super::graph::Graph;
 use crate::policy::catalog::Catalog;
 use crate::policy::template;
-use crate::project::Place;
+use crate::project::ProjectLocation;
 use crate::project::text::{did_you_mean, near_hint, one_line};
 
 const MAX_STEPS: usize = 200;
@@ -26,7 +26,7 @@ pub struct Fault {
 /// Keys, each with what is wrong with it.
 type Findings = Vec<(&'static str, String)>;
 
-pub fn faults(pipeline: &Pipeline, place: &Place, catalog: &Catalog) -> Vec<Fault> {
+pub fn faults(pipeline: &Pipeline, place: &ProjectLocation, catalog: &Catalog) -> Vec<Fault> {
     let top = |(key, message)| Fault { step: None, key, message };
     if let Some(message) = excess(pipeline) {
         return vec![top(("steps", message))];
@@ -175,7 +175,7 @@ fn templates<'a>(step: &'a Step, pipeline: &'a Pipeline, graph: &Graph<'a>) -> F
     fields.into_iter().filter_map(finding).collect()
 }
 
-fn options(step: &Step, place: &Place) -> Findings {
+fn options(step: &Step, place: &ProjectLocation) -> Findings {
     let mut findings = Findings::new();
     let has_model = matches!(step.kind(), StepKind::Agent | StepKind::SlashCommand);
     let misplaced = [

@@ -16,7 +16,7 @@ use twox_hash::XxHash3_64;
 
 use super::cache::Inputs;
 use super::text::{has_extension, read_text, stem};
-use super::{Place, problem};
+use super::{ProjectLocation, problem};
 use crate::host::paths;
 use crate::policy::catalog::Catalog;
 
@@ -44,7 +44,7 @@ pub fn pipeline_version(pipeline: &Pipeline) -> String {
     format!("{:012x}", XxHash3_64::oneshot(json.to_string().as_bytes()) >> 16)
 }
 
-pub fn load(home: &Home, place: &Place, catalog: &Catalog, inputs: &mut Inputs) -> PipelineSet {
+pub fn load(home: &Home, place: &ProjectLocation, catalog: &Catalog, inputs: &mut Inputs) -> PipelineSet {
     let projects = place.checkouts().map(|checkout| (checkout.join(paths::ORCHD_PIPELINES), Source::Project));
     let mut by_name = BTreeMap::new();
     let mut problems = Vec::new();
@@ -84,7 +84,7 @@ pub fn load(home: &Home, place: &Place, catalog: &Catalog, inputs: &mut Inputs) 
 pub fn check_file(
     path: &Path,
     home: &Home,
-    place: &Place,
+    place: &ProjectLocation,
     catalog: &Catalog,
 ) -> (Option<PipelineEntry>, Vec<Problem>) {
     let source = if path.starts_with(home.pipelines()) { Source::User } else { Source::Project };
@@ -94,12 +94,12 @@ pub fn check_file(
     }
 }
 
-pub fn check_definition(pipeline: &Pipeline, place: &Place, catalog: &Catalog) -> Vec<String> {
+pub fn check_definition(pipeline: &Pipeline, place: &ProjectLocation, catalog: &Catalog) -> Vec<String> {
     checks::faults(pipeline, place, catalog).into_iter().map(|fault| fault.message).collect()
 }
 
 /// The pipeline's name, or the file's where that cannot be read, and the definition if it is valid.
-fn read(path: &Path, place: &Place, catalog: &Catalog) -> (String, Result<Pipeline, Vec<Problem>>) {
+fn read(path: &Path, place: &ProjectLocation, catalog: &Catalog) -> (String, Result<Pipeline, Vec<Problem>>) {
     let text = match read_text(path, MAX_BYTES) {
         Ok(text) => text,
         Err(error) => return (stem(path), Err(vec![problem(path, None, error.to_string())])),

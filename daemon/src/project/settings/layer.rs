@@ -11,7 +11,7 @@ use toml::de::{DeTable, DeValue, ValueDeserializer};
 use super::keys::{self, Kind};
 use super::values;
 use crate::project::text::{invisible_hint, one_line};
-use crate::project::{Place, problem};
+use crate::project::{ProjectLocation, problem};
 
 #[derive(Default)]
 pub struct Layer {
@@ -32,13 +32,13 @@ pub struct Entry {
 struct Reader<'a> {
     file: &'a Path,
     text: &'a str,
-    place: Option<&'a Place>,
+    place: Option<&'a ProjectLocation>,
     layer: Layer,
 }
 
 impl Layer {
     /// `place` is given for a project's file, which is trusted less than the user's.
-    pub fn parse(file: &Path, text: &str, place: Option<&Place>) -> Self {
+    pub fn parse(file: &Path, text: &str, place: Option<&ProjectLocation>) -> Self {
         let mut reader = Reader { file, text, place, layer: Self::default() };
         match DeTable::parse(text) {
             Ok(table) => reader.table(&[], table.get_ref()),

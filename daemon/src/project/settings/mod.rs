@@ -16,7 +16,7 @@ use serde_json::Value;
 
 use super::cache::{Edition, Inputs};
 use super::text::is_absent;
-use super::{Place, problem};
+use super::{ProjectLocation, problem};
 use crate::host::paths;
 use crate::policy::paths::AllowedPaths;
 use crate::policy::spawn::SpawnRules;
@@ -37,7 +37,7 @@ pub struct Config {
     pub(super) project_names_folders: bool,
 }
 
-pub fn load(home: &Home, place: &Place, inputs: &mut Inputs) -> Config {
+pub fn load(home: &Home, place: &ProjectLocation, inputs: &mut Inputs) -> Config {
     let mut merged = Merged::for_user(home, inputs);
     let mut project_names_folders = false;
     for file in place.checkouts().map(|checkout| checkout.join(paths::ORCHD_SETTINGS)) {
@@ -106,7 +106,7 @@ impl Merged {
 /// What a file says, or what it last said while it was good. `place` is given for a project's file.
 fn read_layer(
     file: &Path,
-    place: Option<&Place>,
+    place: Option<&ProjectLocation>,
     home: &Home,
     inputs: &mut Inputs,
     problems: &mut Vec<Problem>,

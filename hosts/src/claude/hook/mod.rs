@@ -142,3 +142,6 @@ fn stop_of(payload: &Value) -> Stop {
         agent_transcript: absolute_path(&payload["agent_transcript_path"]),
     }
 }
+
+#[cfg(test)]
+mod tests;

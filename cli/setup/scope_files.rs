@@ -37,7 +37,7 @@ impl Scope {
 
 /// The files of one scope. They are recorded, because the folder may be gone by the time of `uninstall --all`.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Site {
+pub struct ScopeFiles {
     pub scope: Scope,
     /// The project's folder, or the host's folder for the user.
     pub root: PathBuf,
@@ -51,8 +51,8 @@ pub struct Site {
     pub git_exclude: Option<PathBuf>,
 }
 
-impl Site {
-    /// The site of `scope`, seen from the current folder.
+impl ScopeFiles {
+    /// The files of `scope`, seen from the current folder.
     pub fn here(scope: Scope) -> anyhow::Result<Self> {
         let cwd = env::current_dir().context("cannot find the current folder")?;
         let user = paths::user_dir().with_context(|| format!("set HOME or {}", variables::CONFIG_DIR))?;
@@ -89,8 +89,10 @@ impl Site {
     /// What to do about a project that is no longer where it was registered.
     pub fn gone_notice(&self) -> Option<String> {
         let (root, command) = (self.root.display(), self.scope.command("uninstall"));
-        (self.scope != Scope::User && !self.root.exists())
-            .then(|| format!("{root} is gone. If it was moved, run `{command}` in its new place."))
+        if self.scope == Scope::User || self.root.exists() {
+            return None;
+        }
+        Some(format!("{root} is gone. If it was moved, run `{command}` in its new place."))
     }
 
     /// Whether this is the project scope of the home folder, whose file is really the user's.
@@ -104,7 +106,10 @@ impl Site {
 /// What git prints, if it is installed and succeeds.
 pub fn git(folder: &Path, args: &[&str]) -> Option<String> {
     let output = Command::new("git").current_dir(folder).args(args).stdin(Stdio::null()).output().ok()?;
-    let printed = String::from_utf8(output.stdout).ok().filter(|_| output.status.success())?;
+    if !output.status.success() {
+        return None;
+    }
+    let printed = String::from_utf8(output.stdout).ok()?;
     Some(printed.trim_end_matches('\n').to_owned())
 }
 
