@@ -7,8 +7,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 use orchd_client::switch::{self, Off};
 use orchd_client::{Connection, failures, spool};
+use orchd_hosts::claude::paths;
 use orchd_proto::VERSION;
-use orchd_proto::home::{Home, host_user_dir};
+use orchd_proto::home::Home;
 use orchd_proto::rpc::{AgentList, ConfigGet, DaemonCheck, DaemonStatus, Method, PipelineList, Problem};
 use orchd_proto::settings::BriefMode;
 
@@ -59,7 +60,7 @@ pub fn connect(report: &mut Report, home: &Home, may_start: bool) -> Option<Conn
         report.warn("version", message, "keep one installation, then run `orchd init` and `orchd stop`");
     }
     let real = |dir: &Path| dir.canonicalize().unwrap_or_else(|_| dir.to_owned());
-    if let Some((theirs, ours)) = status.host_dir.zip(host_user_dir())
+    if let Some((theirs, ours)) = status.host_dir.zip(paths::user_dir())
         && real(&theirs) != real(&ours)
     {
         let (theirs, ours) = (theirs.display(), ours.display());
