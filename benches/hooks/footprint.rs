@@ -4,9 +4,10 @@ use std::path::Path;
 use std::time::Duration;
 use std::{fs, thread};
 
+use crate::Effort;
 use crate::rig::Rig;
+use crate::samples::verdict;
 use crate::sandbox::HOOK;
-use crate::{Effort, verdict};
 
 /// Counts the times that any of the daemon's threads leaves a processor.
 pub fn idle(rig: &Rig, effort: Effort) {

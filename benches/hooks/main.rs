@@ -4,7 +4,9 @@
 
 mod footprint;
 mod latency;
+#[path = "../shared/rig.rs"]
 mod rig;
+#[path = "../shared/samples.rs"]
 mod samples;
 #[allow(dead_code)]
 #[path = "../../tests/sandbox.rs"]
@@ -49,10 +51,7 @@ impl Effort {
 fn main() {
     let options = Options::parse();
     let effort = Effort { divisor: if options.quick { 50 } else { 1 } };
-    if options.quick || cfg!(debug_assertions) {
-        println!("This is a quick or unoptimised run. Its figures mean nothing.\n");
-    }
-    println!("| measure | figure | baseline | ratio | goal |\n| --- | --- | --- | --- | --- |");
+    samples::print_heading(options.quick);
     let chosen = if options.groups.is_empty() { Group::value_variants() } else { &options.groups };
     for group in chosen {
         match group {
@@ -62,9 +61,4 @@ fn main() {
             Group::Scale => scale::measure(effort),
         }
     }
-}
-
-/// A goal's cell in the table.
-fn verdict(goal: &str, is_met: bool) -> String {
-    format!("{goal}: {}", if is_met { "met" } else { "**missed**" })
 }

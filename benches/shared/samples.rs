@@ -41,8 +41,19 @@ pub fn median(samples: &[Duration]) -> Duration {
 /// Prints one row. `limit` is the largest ratio that meets the goal.
 pub fn compare(measure: &str, figure: Duration, (name, baseline): (&str, Duration), limit: Option<f64>) {
     let ratio = figure.div_duration_f64(baseline);
-    let goal =
-        limit.map(|limit| crate::verdict(&format!("at most {limit}"), ratio <= limit)).unwrap_or_default();
+    let goal = limit.map(|limit| verdict(&format!("at most {limit}"), ratio <= limit)).unwrap_or_default();
     let [figure, baseline] = [figure, baseline].map(|time| time.as_secs_f64() * 1000.0);
     println!("| {measure} | {figure:.2} ms | {name}, {baseline:.2} ms | {ratio:.2} | {goal} |");
+}
+
+/// A goal's cell in the table.
+pub fn verdict(goal: &str, is_met: bool) -> String {
+    format!("{goal}: {}", if is_met { "met" } else { "**missed**" })
+}
+
+pub fn print_heading(is_quick: bool) {
+    if is_quick || cfg!(debug_assertions) {
+        println!("This is a quick or unoptimised run. Its figures mean nothing.\n");
+    }
+    println!("| measure | figure | baseline | ratio | goal |\n| --- | --- | --- | --- | --- |");
 }
