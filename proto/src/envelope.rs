@@ -1,5 +1,8 @@
 //! The wrapper that `orch-hook` puts around a host payload, on the socket and in the spool.
 
+use std::time::Duration;
+
+use nix::libc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -30,6 +33,9 @@ pub struct Envelope {
     /// The folder in which the host was started.
     pub project_dir: Option<String>,
     pub worker: Option<WorkerStep>,
+    /// When the hook stops waiting. Without it, the daemon takes it that every answer is heard.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deadline: Option<Deadline>,
     /// The host's payload, as it was on the hook's standard input.
     pub payload: Box<RawValue>,
 }
@@ -48,6 +54,31 @@ impl Envelope {
                 heading.agent_id.is_none() && SHOWN.contains(&heading.hook_event_name.as_str())
             })
     }
+}
+
+/// A moment in microseconds of `CLOCK_MONOTONIC`, which all of a machine's processes share and nobody sets.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct Deadline(u64);
+
+impl Deadline {
+    pub fn after(wait: Duration) -> Self {
+        Self(monotonic_time().saturating_add(wait).as_micros().try_into().unwrap_or(u64::MAX))
+    }
+
+    /// Zero once it has passed.
+    pub fn time_left(self) -> Duration {
+        Duration::from_micros(self.0).saturating_sub(monotonic_time())
+    }
+}
+
+/// An `Instant` is on such a clock too, but it cannot be sent to another process.
+#[allow(unsafe_code)]
+fn monotonic_time() -> Duration {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the pointer is to a live `timespec`, and the call only writes to that.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
 /// The step of a headless run that a host process works on.

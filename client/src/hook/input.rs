@@ -16,6 +16,7 @@ pub fn read_envelope(deadline: Instant) -> Result<Envelope, String> {
     let variable = |name| env::var(name).ok().filter(|value| !value.is_empty());
     let registration = env::args_os().nth(1).and_then(|name| name.into_string().ok());
     Ok(Envelope {
+        deadline: None,
         version: ENVELOPE_VERSION,
         // Ids that rise with time keep the database's writes on its last pages.
         id: format!("{time_us:013x}{:06x}{:08x}", std::process::id(), fastrand::u32(..)),

@@ -6,7 +6,7 @@ mod outage;
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::{SigSet, Signal};
-use orchd_proto::envelope::TRY_NEXT_DAEMON;
+use orchd_proto::envelope::{Deadline, TRY_NEXT_DAEMON};
 use orchd_proto::home::Home;
 use orchd_proto::rpc::{CONFLICT, HookAnswer, HookEvent, Method, NOT_FOUND};
 
@@ -25,7 +25,7 @@ pub fn run() -> Option<String> {
     // Even while off, so that the host never writes to a closed pipe.
     let envelope = input::read_envelope(began + patience);
     let home = Home::from_env().ok().filter(|home| switch::off(home).is_none())?;
-    let event = match envelope {
+    let mut event = match envelope {
         Ok(envelope) => HookEvent { envelope },
         Err(reason) => {
             survive_file_size_limit();
@@ -33,7 +33,7 @@ pub fn run() -> Option<String> {
             return None;
         }
     };
-    match deliver(&home, &event, began, patience).inspect_err(|_| survive_file_size_limit()) {
+    match deliver(&home, &mut event, began, patience).inspect_err(|_| survive_file_size_limit()) {
         Ok(output) => {
             outage::end(&home);
             output
@@ -59,8 +59,7 @@ fn survive_file_size_limit() {
     _ = SigSet::from(Signal::SIGXFSZ).thread_block();
 }
 
-fn deliver(home: &Home, event: &HookEvent, began: Instant, patience: Duration) -> Result<Option<String>> {
-    let request = wire::request(HookEvent::NAME, event)?;
+fn deliver(home: &Home, event: &mut HookEvent, began: Instant, patience: Duration) -> Result<Option<String>> {
     let mut deadline = began + patience;
     let mut attempt = || {
         let mut wire = match Wire::connect(&home.socket())? {
@@ -71,7 +70,8 @@ fn deliver(home: &Home, event: &HookEvent, began: Instant, patience: Duration) -
             }
         };
         wire.set_deadline(Some(deadline));
-        wire.send(&request)?;
+        event.envelope.deadline = Some(Deadline::after(deadline.saturating_duration_since(Instant::now())));
+        wire.send(&wire::request(HookEvent::NAME, &*event)?)?;
         match wire.result::<HookAnswer>() {
             // Nothing more comes, and the connection closes when that daemon has let go of its files.
             Err(Error::Rpc { code: TRY_NEXT_DAEMON, .. }) => wire.result(),

@@ -3,27 +3,38 @@
 use std::path::Path;
 
 use orchd_proto::event::TaskState;
-use orchd_proto::pipeline::Step;
 
-use super::context::Files;
-use super::runs;
+use super::board::board_of;
+use super::facts::Facts;
+use super::transaction::Transaction;
 use crate::error::Result;
 use crate::policy::agent::Agent;
 use crate::policy::brief::reports::{self, Report};
 use crate::policy::brief::staging::{self, Material};
 use crate::policy::brief::{self, Sections};
 use crate::policy::catalog::keywords;
-use crate::policy::execution::Call;
+use crate::policy::execution::{Call, StepRef};
 use crate::policy::message::message;
-use crate::policy::run::Run;
+
 use crate::policy::session::Session;
-use crate::policy::text::{clip, derived_id, head};
-use crate::project;
+use crate::policy::text::{clip, head};
+
 use crate::store::Tx;
 
 /// More handoffs than this wait for the role's next agent.
 const MAX_HANDOFFS: usize = 12;
 const SEARCH_WORDS: usize = 8;
+
+/// What a run's step adds to its agent's brief.
+pub struct StepBrief {
+    pub step: StepRef,
+    pub instructions: String,
+    /// The JSON Schema that its output must fit.
+    pub output_schema: Option<String>,
+    pub model: Option<String>,
+    /// The reports of the steps that it needs.
+    pub reports: Vec<Report>,
+}
 
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
@@ -36,23 +47,24 @@ pub struct Request<'a> {
     /// False for a prompt that was built elsewhere, which gets only what is addressed to it.
     pub with_context: bool,
     pub with_handoffs: bool,
-    pub step: Option<(&'a Run, &'a Step)>,
+    pub step: Option<&'a StepBrief>,
     pub session: Option<&'a Session>,
     /// Where the agent may read the reports that do not fit.
     pub folder: &'a Path,
 }
 
 impl<'a> Request<'a> {
-    pub fn for_call(call: &'a Call, session: &'a Session, files: &'a Files) -> Self {
-        Self {
+    pub fn for_call(call: &'a Call, session: &'a Session, facts: &'a Facts) -> Result<Self> {
+        let catalog = facts.catalog()?;
+        Ok(Self {
             task: &call.task,
-            needs_rules: files.host().lacks_rules(&call.subagent_type),
+            needs_rules: facts.host.lacks_rules(&call.subagent_type),
             role: call.role_to_give.as_ref().or(call.own_role.as_ref()).unwrap_or(&call.subagent_type),
-            to_give: call.role_to_give.as_ref().and_then(|name| files.catalog().get(name)),
+            to_give: call.role_to_give.as_ref().and_then(|name| catalog.get(name)),
             with_context: !call.self_briefed,
             session: Some(session),
             ..Self::for_task("", "", &session.start_folder)
-        }
+        })
     }
 
     /// A request for an agent of the host's default type that is given no definition.
@@ -79,59 +91,64 @@ pub struct Brief {
 }
 
 /// A brief for a prompt, within the budgets of the settings.
-pub fn for_prompt(tx: &Tx, files: &Files, request: &Request) -> Result<Brief> {
-    let settings = files.settings();
-    let (reports, chain) = addressed_reports(tx, files, request)?;
+pub fn for_prompt(transaction: &Transaction, facts: &Facts, request: &Request) -> Result<Brief> {
+    let tx = transaction.tx;
+    let settings = facts.settings();
+    let (reports, chain) = addressed_reports(tx, facts, request)?;
     let mut sections =
-        sections(tx, files, request, settings.briefs.definition_budget, settings.briefs.context_budget)?;
-    sections.handoffs = report_section(&reports, settings.handoffs.budget, request.folder);
+        sections(tx, facts, request, settings.briefs.definition_budget, settings.briefs.context_budget)?;
+    sections.handoffs =
+        report_section(transaction, facts, &reports, settings.handoffs.budget, request.folder)?;
     Ok(Brief { sections, handoffs: reports.into_iter().map(|report| report.id).collect(), chain })
 }
 
 /// A brief to send at an agent's start, within the host's limit, and the handoffs in it.
-pub fn for_start(tx: &Tx, files: &Files, request: &Request) -> Result<(String, Vec<String>)> {
-    let briefs = &files.settings().briefs;
-    let (mut reports, _) = addressed_reports(tx, files, request)?;
+pub fn for_start(
+    transaction: &Transaction,
+    facts: &Facts,
+    request: &Request,
+) -> Result<(String, Vec<String>)> {
+    let tx = transaction.tx;
+    let briefs = &facts.settings().briefs;
+    let (mut reports, _) = addressed_reports(tx, facts, request)?;
     let (definition, context) = if reports.is_empty() { (5_000, 2_000) } else { (2_000, 1_000) };
     let mut sections = sections(
         tx,
-        files,
+        facts,
         request,
         briefs.definition_budget.min(definition),
         briefs.context_budget.min(context),
     )?;
     sections.instructions = clip(&sections.instructions, 2_000);
     let units = |text: &str| text.encode_utf16().count();
-    let room = files.host().max_context.saturating_sub(units(&sections.clone().without_task()));
+    let room = facts.host.max_context.saturating_sub(units(&sections.clone().without_task()));
     reports.truncate(room / (2 * reports::FRAME));
-    let mut budget = files.settings().handoffs.budget.min(room - reports.len() * reports::FRAME);
-    sections.handoffs = report_section(&reports, budget, request.folder);
+    let mut budget = facts.settings().handoffs.budget.min(room - reports.len() * reports::FRAME);
+    sections.handoffs = report_section(transaction, facts, &reports, budget, request.folder)?;
     // The host counts an emoji as two.
     while budget > 0 && units(&sections.handoffs) > room {
         budget /= 2;
-        sections.handoffs = report_section(&reports, budget, request.folder);
+        sections.handoffs = report_section(transaction, facts, &reports, budget, request.folder)?;
     }
     Ok((
-        clip(&sections.without_task(), files.host().max_context),
+        clip(&sections.without_task(), facts.host.max_context),
         reports.into_iter().map(|report| report.id).collect(),
     ))
 }
 
 /// The ids of the handoffs that wait for a role.
-pub fn handoffs_for(tx: &Tx, files: &Files, session: &Session, role: &str) -> Result<Vec<String>> {
+pub fn handoffs_for(tx: &Tx, facts: &Facts, session: &Session, role: &str) -> Result<Vec<String>> {
+    let catalog = facts.catalog()?;
     let pending = tx.pending_handoffs(session.id())?.into_iter();
-    Ok(pending
-        .filter(|(_, recipient)| files.catalog().same_role(recipient, role))
-        .map(|(id, _)| id)
-        .collect())
+    Ok(pending.filter(|(_, recipient)| catalog.same_role(recipient, role)).map(|(id, _)| id).collect())
 }
 
 /// The reports that the task does not hold yet, and the chain that led to them.
-fn addressed_reports(tx: &Tx, files: &Files, request: &Request) -> Result<(Vec<Report>, Vec<String>)> {
-    let mut addressed = request.step.map(|(run, step)| run.reports_for(step)).unwrap_or_default();
+fn addressed_reports(tx: &Tx, facts: &Facts, request: &Request) -> Result<(Vec<Report>, Vec<String>)> {
+    let mut addressed = request.step.map(|step| step.reports.clone()).unwrap_or_default();
     let mut chain = Vec::new();
     if let Some(session) = request.session.filter(|_| request.with_handoffs) {
-        for id in handoffs_for(tx, files, session, request.role)?.into_iter().take(MAX_HANDOFFS) {
+        for id in handoffs_for(tx, facts, session, request.role)?.into_iter().take(MAX_HANDOFFS) {
             let Some(parcel) = tx.handoff(&id)? else { continue };
             chain = std::cmp::max_by_key(chain, parcel.chain, Vec::len);
             addressed.push(Report { id, sender: parcel.handoff.from, text: parcel.report });
@@ -141,18 +158,23 @@ fn addressed_reports(tx: &Tx, files: &Files, request: &Request) -> Result<(Vec<R
     Ok((addressed, chain))
 }
 
-fn report_section(reports: &[Report], budget: usize, folder: &Path) -> String {
-    reports::section(reports, budget, |report| {
-        let kept = project::reports::keep(folder, &derived_id("H", &[&report.text]), &report.text);
-        let kept = kept
-            .inspect_err(|error| tracing::warn!("cannot keep a report under {}: {error}", folder.display()));
-        kept.ok().map(|path| path.display().to_string())
-    })
+fn report_section(
+    transaction: &Transaction,
+    facts: &Facts,
+    reports: &[Report],
+    budget: usize,
+    folder: &Path,
+) -> Result<String> {
+    let report_folder = if reports::all_fit(reports, budget) { None } else { facts.report_folder(folder)? };
+    Ok(reports::section(reports, budget, |report| {
+        let path = transaction.queue_report_file(report_folder.as_ref()?, &report.text);
+        Some(path.display().to_string())
+    }))
 }
 
 fn sections(
     tx: &Tx,
-    files: &Files,
+    facts: &Facts,
     request: &Request,
     definition_budget: usize,
     context_budget: usize,
@@ -161,39 +183,38 @@ fn sections(
     if let Some(agent) = request.to_give {
         sections.agent_context = brief::agent_context(agent, definition_budget);
     }
-    if let Some((run, step)) = request.step {
-        let instructions = run.input_of(step).unwrap_or_default();
+    if let Some(step) = request.step {
         let unsaid = |text: String| if request.task.contains(text.trim()) { String::new() } else { text };
-        sections.instructions = unsaid(instructions);
-        sections.output_format =
-            unsaid(message!("step_output", "schema": step.output.as_ref().map(ToString::to_string)));
+        sections.instructions = unsaid(step.instructions.clone());
+        sections.output_format = unsaid(message!("step_output", "schema": step.output_schema));
     }
     if request.with_context && context_budget > 0 {
         let task = format!("{}\n{}", request.task, sections.instructions);
-        sections.project_context = project_context(tx, files, request, &task, context_budget)?;
+        sections.project_context = project_context(tx, facts, request, &task, context_budget)?;
     }
     Ok(sections)
 }
 
-fn project_context(tx: &Tx, files: &Files, request: &Request, task: &str, budget: usize) -> Result<String> {
-    let rules = if request.needs_rules { files.project.rules() } else { Default::default() };
+fn project_context(tx: &Tx, facts: &Facts, request: &Request, task: &str, budget: usize) -> Result<String> {
+    let rules = if request.needs_rules { facts.rules()? } else { &[] };
+    let mut issues = Vec::new();
+    for number in staging::issue_numbers(task) {
+        issues.extend(facts.issue_file(number)?);
+    }
     let mut words = keywords(head(task, 500));
     words.truncate(SEARCH_WORDS);
     let mut material = Material {
-        rules: &rules,
-        technologies: &files.stack().technologies,
-        test_command: files.stack().test_command.as_deref(),
-        decisions: tx.shared_decisions(files.key(), &words)?,
-        issues: staging::issue_numbers(task)
-            .into_iter()
-            .filter_map(|number| files.project.issue_file(number))
-            .collect(),
+        rules,
+        technologies: &facts.stack()?.technologies,
+        test_command: facts.stack()?.test_command.as_deref(),
+        decisions: tx.shared_decisions(&facts.project, &words)?,
+        issues,
         ..Material::default()
     };
     if let Some(session) = request.session {
         material.pending_tasks = tx.tasks(session.id(), TaskState::Pending)?;
-        material.notes = tx.notes(&runs::board_of(tx, session)?)?;
+        material.notes = tx.notes(&board_of(tx, session)?)?;
         material.notes.retain(|note| !note.value.is_empty());
     }
-    Ok(staging::section(material, task, request.role, files.catalog(), budget))
+    Ok(staging::section(material, task, request.role, facts.catalog()?, budget))
 }

@@ -2,32 +2,32 @@
 
 use orchd_proto::rpc::LoopStatus;
 
-use super::context::Unit;
+use super::transaction::Transaction;
 use crate::error::Result;
 use crate::policy::continuation::Loop;
 
-pub fn save(unit: &Unit, state: &Loop) -> Result<()> {
+pub fn save(transaction: &Transaction, state: &Loop) -> Result<()> {
     let view = &state.view;
     if state.has_ended() {
-        unit.scrub_if_secret(&format!("{} {}", view.task, view.until.as_deref().unwrap_or_default()));
+        transaction.scrub_if_secret(&format!("{} {}", view.task, view.until.as_deref().unwrap_or_default()));
     }
     let summary = format!("loop is {}, round {}/{}", view.status, view.round, view.max_rounds);
-    let session = unit.tx.session(&view.session_id)?;
-    unit.announce(
+    let session = transaction.tx.session(&view.session_id)?;
+    transaction.announce(
         session.as_ref().map(|session| session.view.project.as_path()),
         Some(&view.session_id),
         None,
         &summary,
     );
-    unit.tx.save_loop(state)
+    transaction.tx.save_loop(state)
 }
 
 /// Cancels the session's loop, if it has one that has not ended.
-pub fn cancel(unit: &Unit, session_id: &str, in_conversation: bool) -> Result<Option<Loop>> {
-    let Some(mut state) = unit.tx.loop_of(session_id)?.filter(|state| !state.has_ended()) else {
+pub fn cancel(transaction: &Transaction, session_id: &str, in_conversation: bool) -> Result<Option<Loop>> {
+    let Some(mut state) = transaction.tx.loop_of(session_id)?.filter(|state| !state.has_ended()) else {
         return Ok(None);
     };
     state.halt(LoopStatus::Cancelled, "the user cancelled it");
     state.untold = !in_conversation;
-    save(unit, &state).map(|()| Some(state))
+    save(transaction, &state).map(|()| Some(state))
 }

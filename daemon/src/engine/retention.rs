@@ -6,7 +6,7 @@ use std::{fs, thread};
 use anyhow::Context;
 use jiff::Timestamp;
 
-use super::Engine;
+use super::executor::Engine;
 use crate::error::Result;
 use crate::store::Tx;
 

@@ -85,8 +85,9 @@ impl Session {
         }
     }
 
+    /// A worker has its task and nothing else, so it gets no advice.
     pub fn advise(&mut self, advice: Advice) {
-        if !self.memory.outbox.contains(&advice) {
+        if !self.is_worker() && !self.memory.outbox.contains(&advice) {
             self.memory.outbox.push(advice);
         }
     }

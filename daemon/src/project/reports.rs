@@ -13,8 +13,8 @@ use crate::host::paths;
 const FOLDER: [&str; 2] = [paths::FOLDER, "orchd-reports"];
 const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
-/// `id` is made from the report, so a file of that name already holds it.
-pub fn keep(start_folder: &Path, id: &str, report: &str) -> io::Result<PathBuf> {
+/// Makes the folder for reports, clears it of old ones, and returns its path.
+pub fn prepare_folder(start_folder: &Path) -> io::Result<PathBuf> {
     let mut folder = start_folder.to_owned();
     for name in FOLDER {
         folder.push(name);
@@ -27,8 +27,12 @@ pub fn keep(start_folder: &Path, id: &str, report: &str) -> io::Result<PathBuf> 
     }
     remove_older_than(KEPT_FOR, &folder)?;
     create(&folder.join(".gitignore"), "*\n")?;
-    let path = folder.join(format!("{id}.md"));
-    create(&path, report).map(|()| path)
+    Ok(folder)
+}
+
+/// A file's name is made from its report, so one of that name already holds it.
+pub fn keep(path: &Path, report: &str) -> io::Result<()> {
+    create(path, report)
 }
 
 fn create(path: &Path, text: &str) -> io::Result<()> {

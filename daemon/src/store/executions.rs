@@ -84,7 +84,14 @@ impl Tx<'_> {
         Ok(sum.unwrap_or(0.0) as u64)
     }
 
-    pub fn save_execution(&self, execution: &Execution) -> Result<()> {
+    /// Whether the conversation has an agent under way whose call is not known.
+    pub fn has_agents_without_call(&self, lineage: &str) -> Result<bool> {
+        let sql = "SELECT 1 FROM executions WHERE lineage = ? AND unsettled AND tool_use_id IS NULL LIMIT 1";
+        Ok(self.first_value::<i64>(sql, [lineage])?.is_some())
+    }
+
+    /// Only writes the row. The engine's `save_execution` also has the execution settled.
+    pub fn write_execution(&self, execution: &Execution) -> Result<()> {
         self.change(
             "INSERT INTO executions
                  (id, session_id, first_session_id, lineage, project, tool_use_id, agent_id, unsettled, hidden, started_us, state)

@@ -4,11 +4,12 @@ use orchd_proto::rpc::{
     AgentFind, AgentList, AgentMatch, AgentMatches, Agents, BuiltPrompt, PromptBuild, SpawnDecide,
     SpawnDecision,
 };
+use orchd_proto::settings::Settings;
 
-use super::known_agent;
 use crate::engine::briefing::{self, Request};
-use crate::engine::context::Files;
-use crate::engine::{Call, Engine};
+use crate::engine::executor::{Call, Engine};
+use crate::engine::facts::{Facts, Need};
+use crate::engine::lookup::known_agent;
 use crate::error::{Error, Result};
 use crate::policy::agent::Agent;
 use crate::policy::brief;
@@ -47,10 +48,8 @@ impl Engine {
 }
 
 /// The session's current agent, or with no session that of the settings.
-fn current_agent<'a>(files: &'a Files, session: Option<&'a Session>) -> Option<&'a str> {
-    session
-        .map_or(&files.settings().orchestration.current_agent, |session| &session.view.current_agent)
-        .as_deref()
+fn current_agent<'a>(settings: &'a Settings, session: Option<&'a Session>) -> Option<&'a str> {
+    session.map_or(&settings.orchestration.current_agent, |session| &session.view.current_agent).as_deref()
 }
 
 impl Call for SpawnDecide {
@@ -60,8 +59,13 @@ impl Call for SpawnDecide {
             .config
             .spawn_rules
             .decide(&self.query, session.as_ref().is_some_and(|session| session.view.sprint));
-        let recommend =
-            || files.catalog().choose(&self.query, current_agent(&files, session.as_ref())).name.clone();
+        let recommend = || {
+            files
+                .catalog()
+                .choose(&self.query, current_agent(files.settings(), session.as_ref()))
+                .name
+                .clone()
+        };
         Ok(SpawnDecision {
             should_spawn: verdict.should_spawn,
             recommended_agent: verdict.should_spawn.then(recommend),
@@ -74,7 +78,7 @@ impl Call for SpawnDecide {
 
 /// What a script asks for: the agent that it names, which may be one of the host's, or else the best for its task.
 pub fn request_for<'a>(
-    files: &'a Files,
+    facts: &'a Facts,
     session: Option<&'a Session>,
     agent: Option<&'a str>,
     task: &'a str,
@@ -83,33 +87,38 @@ pub fn request_for<'a>(
     if task.trim().is_empty() {
         return Err(Error::Invalid("the task is empty".into()));
     }
-    let to_give = match agent.filter(|name| !name.is_empty() && !files.host().lacks_role(name)) {
-        Some(name) if files.host().is_built_in(name) && files.catalog().get(name).is_none() => {
+    let catalog = facts.catalog()?;
+    let to_give = match agent.filter(|name| !name.is_empty() && !facts.host.lacks_role(name)) {
+        Some(name) if facts.host.is_built_in(name) && catalog.get(name).is_none() => {
             return Ok(Request {
-                needs_rules: files.host().lacks_rules(name),
+                needs_rules: facts.host.lacks_rules(name),
                 ..Request::for_task(task, name, folder)
             });
         }
-        Some(name) => known_agent(files, name)?,
-        None => files.catalog().choose(task, current_agent(files, session)),
+        Some(name) => known_agent(catalog, name)?,
+        None => catalog.choose(task, current_agent(facts.settings(), session)),
     };
     Ok(Request { to_give: Some(to_give), ..Request::for_task(task, &to_give.name, folder) })
 }
 
 impl Call for PromptBuild {
     fn call(self, engine: &Engine) -> Result<BuiltPrompt> {
-        let (files, session) = (engine.files(&self.cwd)?, engine.session_if_any(self.session_id.as_deref())?);
-        let request = request_for(&files, session.as_ref(), self.agent.as_deref(), &self.task, &self.cwd)?;
-        // Handoffs are added to the spawn itself, where the host can confirm them.
-        let request = Request { session: session.as_ref(), with_handoffs: false, ..request };
-        let mut sections = engine.database.read(|tx| briefing::for_prompt(tx, &files, &request))?.sections;
-        sections.additional_context = self.additional_context.unwrap_or_default();
-        sections.output_format = self.output_format.unwrap_or_default();
-        let prompt = sections.around(&self.task).around(&self.task);
-        Ok(BuiltPrompt {
-            agent: request.role.to_owned(),
-            model_recommendation: brief::recommend_model(request.to_give, &prompt, files.host()),
-            prompt,
+        let gathered = engine.gather(&self.cwd, [Need::Library, Need::Stack])?;
+        let session = engine.session_if_any(self.session_id.as_deref())?;
+        engine.query(gathered, |transaction| {
+            let facts = transaction.facts(&self.cwd)?;
+            let request = request_for(facts, session.as_ref(), self.agent.as_deref(), &self.task, &self.cwd)?;
+            // Handoffs are added to the spawn itself, where the host can confirm them.
+            let request = Request { session: session.as_ref(), with_handoffs: false, ..request };
+            let mut sections = briefing::for_prompt(transaction, facts, &request)?.sections;
+            sections.additional_context = self.additional_context.clone().unwrap_or_default();
+            sections.output_format = self.output_format.clone().unwrap_or_default();
+            let prompt = sections.around(&self.task).around(&self.task);
+            Ok(BuiltPrompt {
+                agent: request.role.to_owned(),
+                model_recommendation: brief::recommend_model(request.to_give, &prompt, facts.host),
+                prompt,
+            })
         })
     }
 }

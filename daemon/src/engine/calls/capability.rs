@@ -1,13 +1,12 @@
 use std::path::PathBuf;
 
-use jiff::Timestamp;
 use orchd_proto::rpc::{
     Capabilities, Capability, CapabilityFind, CapabilityList, CapabilityRegister, CapabilityRemove, Method,
     Removed,
 };
 
 use super::agent::DEFAULT_MATCHES;
-use crate::engine::{Call, Engine};
+use crate::engine::executor::{Call, Engine};
 use crate::error::{Error, Result};
 
 fn project_of(engine: &Engine, cwd: Option<PathBuf>) -> Result<Option<PathBuf>> {
@@ -20,8 +19,8 @@ impl Call for CapabilityRegister {
             return Err(Error::Invalid("a capability needs a name".into()));
         }
         let project = project_of(engine, self.cwd)?;
-        engine.commit(Self::NAME, Timestamp::now(), |unit| {
-            unit.tx.save_capability(project.as_deref(), &self.capability)
+        engine.commit(Self::NAME, |transaction| {
+            transaction.tx.save_capability(project.as_deref(), &self.capability)
         })?;
         Ok(self.capability)
     }
@@ -30,8 +29,8 @@ impl Call for CapabilityRegister {
 impl Call for CapabilityRemove {
     fn call(self, engine: &Engine) -> Result<Removed> {
         let project = project_of(engine, self.cwd)?;
-        let removed = engine.commit(Self::NAME, Timestamp::now(), |unit| {
-            unit.tx.remove_capability(project.as_deref(), &self.name)
+        let removed = engine.commit(Self::NAME, |transaction| {
+            transaction.tx.remove_capability(project.as_deref(), &self.name)
         })?;
         Ok(Removed { removed: removed as u64 })
     }

@@ -2,8 +2,8 @@ use std::path::Path;
 
 use orchd_proto::rpc::{ComplianceGet, ComplianceReport};
 
-use super::known_session;
-use crate::engine::{Call, Engine};
+use crate::engine::executor::{Call, Engine};
+use crate::engine::lookup::known_session;
 use crate::error::Result;
 use crate::store::{Among, Grouping, Period};
 

@@ -7,7 +7,7 @@ use orchd_proto::rpc::{
     Backup, Change, DaemonCheck, DataBackup, DataForget, Health, Method, Page, Removed, Scope,
 };
 
-use crate::engine::{Call, Engine};
+use crate::engine::executor::{Call, Engine};
 use crate::error::{Error, Result};
 use crate::project::{locate, reports};
 use crate::store::Among;

@@ -5,10 +5,11 @@ use orchd_proto::rpc::{
 };
 
 use super::agent::request_for;
-use super::known_session;
 use crate::engine::context::Context;
-use crate::engine::tracking::scripted::{self, Completion};
-use crate::engine::{Call, Engine, tracking};
+use crate::engine::executor::{Call, Engine};
+use crate::engine::facts::Need;
+use crate::engine::lookup::known_session;
+use crate::engine::scripted::{self, Completion};
 use crate::error::{Error, Result};
 use crate::policy::execution::Execution;
 use crate::store::{Among, Tx};
@@ -48,14 +49,15 @@ impl Call for ExecutionStart {
         if self.session_id.is_empty() {
             return Err(Error::Invalid("session_id is empty".into()));
         }
-        let files = engine.files(&self.cwd)?.with_agents();
-        engine.commit(Self::NAME, Timestamp::now(), |unit| {
-            let mut context = Context::open(unit, &files, &self.session_id, &self.cwd)?;
+        let gathered = engine.gather(&self.cwd, [Need::Library, Need::Stack])?;
+        engine.commit_with(gathered, Self::NAME, Timestamp::now(), |transaction| {
+            let mut context = Context::open(transaction, &self.session_id, &self.cwd)?;
             let session = context.session.clone();
-            let request = request_for(&files, Some(&session), self.agent.as_deref(), &self.task, &self.cwd)?;
-            let mut execution =
+            let request =
+                request_for(context.facts, Some(&session), self.agent.as_deref(), &self.task, &self.cwd)?;
+            let execution =
                 scripted::prepare(&mut context, &format!("script-{:016x}", fastrand::u64(..)), request)?;
-            tracking::settle(&mut context, &mut execution)?;
+            transaction.save_execution(&execution)?;
             context.close().map(|_| execution.detail())
         })
     }
@@ -63,23 +65,21 @@ impl Call for ExecutionStart {
 
 impl Call for ExecutionComplete {
     fn call(self, engine: &Engine) -> Result<rpc::Execution> {
-        let session =
-            engine.database.read(|tx| known_session(tx, &known_execution(tx, &self.id)?.session_id))?;
-        let files = engine.files(&session.start_folder)?.with_agents();
-        engine.commit(Self::NAME, Timestamp::now(), |unit| {
-            let mut execution = known_execution(unit.tx, &self.id)?;
+        engine.commit(Self::NAME, |transaction| {
+            let mut execution = known_execution(transaction.tx, &self.id)?;
             if !execution.is_scripted() || execution.step().is_some() {
                 return Err(Error::Conflict(format!("{} was not begun by execution.start", execution.id)));
             }
             if !execution.status().is_open() {
                 return Err(Error::Conflict(format!("{} is already {}", execution.id, execution.status())));
             }
-            let mut context = Context::open(unit, &files, session.id(), &session.start_folder)?;
+            let session = known_session(transaction.tx, &execution.session_id)?;
+            let context = Context::open(transaction, session.id(), &session.start_folder)?;
             let ending = scripted::ending(&self.report, self.error.as_deref());
             scripted::complete(
-                &mut context,
+                &context,
                 &mut execution,
-                Completion { ending, tokens: self.tokens, files_changed: self.files_changed },
+                Completion { ending, tokens: self.tokens, files_changed: self.files_changed.clone() },
             )?;
             context.close().map(|_| execution.view())
         })

@@ -1,8 +1,9 @@
-use jiff::Timestamp;
 use orchd_proto::rpc::{Board, Method, Note, NoteList, NoteSet, Notes};
 
-use super::known_session;
-use crate::engine::{Call, Engine, runs};
+use crate::engine::board::board_of;
+use crate::engine::executor::{Call, Engine};
+use crate::engine::lookup::known_session;
+use crate::engine::runs;
 use crate::error::{Error, Result};
 use crate::policy::redact::redact;
 use crate::policy::text::{gist, length};
@@ -14,8 +15,8 @@ const MAX_NOTES: usize = 200;
 
 fn board_id(tx: &Tx, board: &Board) -> Result<String> {
     match (&board.run_id, &board.session_id) {
-        (Some(run_id), _) => Ok(runs::load(tx, run_id)?.id),
-        (None, Some(session_id)) => runs::board_of(tx, &known_session(tx, session_id)?),
+        (Some(run_id), _) => runs::require_run(tx, run_id).map(|()| run_id.clone()),
+        (None, Some(session_id)) => board_of(tx, &known_session(tx, session_id)?),
         (None, None) => Err(Error::Invalid("give a session_id or a run_id".into())),
     }
 }
@@ -36,9 +37,9 @@ impl Call for NoteSet {
                 "a note's key has 1 to {MAX_KEY} characters, and its value at most {MAX_VALUE}"
             )));
         }
-        engine.commit(Self::NAME, Timestamp::now(), |unit| {
-            let board = board_id(unit.tx, &self.board)?;
-            let notes = unit.tx.notes(&board)?;
+        engine.commit(Self::NAME, |transaction| {
+            let board = board_id(transaction.tx, &self.board)?;
+            let notes = transaction.tx.notes(&board)?;
             let earlier = notes.iter().find(|note| note.key == key);
             let version = earlier.map_or(0, |note| note.version);
             let shown = earlier.filter(|note| !note.value.is_empty());
@@ -59,15 +60,20 @@ impl Call for NoteSet {
             }
             let author = gist(&redact(self.author.as_deref().unwrap_or("user")), MAX_KEY);
             let note = Note {
-                key,
+                key: key.clone(),
                 value: redact(&self.value).into_owned(),
                 author,
                 version: version + 1,
-                updated_at: unit.now,
+                updated_at: transaction.now,
             };
             let summary = format!("{} wrote the note {}", note.author, note.key);
-            unit.announce(None, self.board.session_id.as_deref(), self.board.run_id.as_deref(), &summary);
-            unit.tx.save_note(&board, &note).map(|()| note)
+            transaction.announce(
+                None,
+                self.board.session_id.as_deref(),
+                self.board.run_id.as_deref(),
+                &summary,
+            );
+            transaction.tx.save_note(&board, &note).map(|()| note)
         })
     }
 }

@@ -1,4 +1,3 @@
-use jiff::Timestamp;
 use orchd_proto::event::TaskState;
 use orchd_proto::rpc::{
     self, Caller, CallerGet, Config, ConfigGet, DetectedDirectives, DirectiveDetect, DirectiveFormat,
@@ -6,8 +5,8 @@ use orchd_proto::rpc::{
     Text,
 };
 
-use super::{known_agent, known_session};
-use crate::engine::{Call, Engine};
+use crate::engine::executor::{Call, Engine};
+use crate::engine::lookup::{known_agent, known_session};
 use crate::error::{Error, Result};
 use crate::policy::execution::Execution;
 use crate::policy::session::Session;
@@ -65,19 +64,19 @@ impl Call for SessionList {
 
 impl Call for SessionUpdate {
     fn call(self, engine: &Engine) -> Result<SessionDetail> {
-        let files = engine
-            .files(&engine.database.read(|tx| known_session(tx, &self.session_id))?.start_folder)?
-            .with_agents();
-        engine.commit(Self::NAME, Timestamp::now(), |unit| {
-            let mut session = known_session(unit.tx, &self.session_id)?;
+        engine.commit(Self::NAME, |transaction| {
+            let mut session = known_session(transaction.tx, &self.session_id)?;
             match self.current_agent.as_deref() {
                 Some("") => session.switch_agent(None),
-                Some(name) => session.switch_agent(Some(known_agent(&files, name)?)),
+                Some(name) => {
+                    let catalog = transaction.facts(&session.start_folder)?.catalog()?;
+                    session.switch_agent(Some(known_agent(catalog, name)?));
+                }
                 None => {}
             }
             session.switch_sprint(self.sprint.unwrap_or(session.view.sprint));
-            unit.announce(Some(&session.view.project), Some(session.id()), None, "session changed");
-            unit.tx.save_session(&session)
+            transaction.announce(Some(&session.view.project), Some(session.id()), None, "session changed");
+            transaction.tx.save_session(&session)
         })?;
         SessionGet { session_id: self.session_id }.call(engine)
     }

@@ -5,6 +5,7 @@ use orchd_proto::profile::Profile;
 use orchd_proto::rpc::HandoffStatus;
 
 use crate::engine::context::Context;
+use crate::engine::runs;
 use crate::error::Result;
 use crate::policy::message::message;
 use crate::policy::session::Advice;
@@ -32,12 +33,12 @@ fn room_at(event: &EventKind, host: &Profile) -> usize {
 }
 
 pub fn deliver(context: &mut Context, event: &Event) -> Result<()> {
-    if context.session.is_worker() || !context.files.settings().orchestration.enabled {
+    if context.session.is_worker() || !context.facts.settings().orchestration.enabled {
         context.session.memory.outbox.clear();
     }
     let said: usize = context.answer.context.iter().map(|text| length(text) + 2).sum();
-    let mut room = room_at(&event.kind, context.files.host()).saturating_sub(said);
-    if !context.speaks || event.agent_id.is_some() || context.answer.refusal.is_some() || room == 0 {
+    let mut room = room_at(&event.kind, context.facts.host).saturating_sub(said);
+    if !context.is_heard || event.agent_id.is_some() || context.answer.refusal.is_some() || room == 0 {
         return Ok(());
     }
     for advice in std::mem::take(&mut context.session.memory.outbox) {
@@ -68,12 +69,13 @@ fn words_for(context: &Context, advice: &Advice) -> Result<Option<String>> {
             execution
                 .map(|execution| guard::verification_reminder(&execution.agent, &execution.files_changed))
         }
-        Advice::Plan => context.tx.run_of(&view.session_id)?.map(|run| run.plan(context.files.catalog())),
+        Advice::Plan => runs::plan(context)?,
         Advice::Mandate => {
-            let agent = view.current_agent.as_ref().and_then(|name| context.files.catalog().get(name));
+            let catalog = context.facts.catalog()?;
+            let agent = view.current_agent.as_ref().and_then(|name| catalog.get(name));
             Some(agent.map_or_else(|| message!("mandate_cleared"), guidance::mandate))
         }
-        Advice::Protocol => Some(guidance::protocol(&context.files.settings().orchestration)),
+        Advice::Protocol => Some(guidance::protocol(&context.facts.settings().orchestration)),
         Advice::Sprint => Some(message!(if view.sprint { "sprint_on" } else { "sprint_off" })),
     })
 }

@@ -1,20 +1,18 @@
 //! A subagent's own start and end.
 
 use orchd_proto::event::{BackgroundTask, Event, Notification, NotificationStatus, Stop};
-use orchd_proto::rpc::{AttemptStatus, ExecutionStatus};
+use orchd_proto::rpc::ExecutionStatus;
 use orchd_proto::settings::BriefMode;
 
 use crate::engine::briefing::{self, Request};
 use crate::engine::context::Context;
-use crate::engine::tracking;
+use crate::engine::{runs, tracking};
 use crate::error::Result;
-use crate::host::transcript;
-use crate::policy::execution::{Ending, Execution};
-use crate::policy::message::message;
-use crate::policy::redact::redact;
-use crate::policy::{fence, output, report};
 
-const MAX_SEND_BACKS: u32 = 2;
+use crate::policy::execution::{Ending, Execution};
+
+use crate::policy::redact::redact;
+use crate::policy::report;
 
 /// The execution of the agent whose event this is, tied to its call if the host's files tell which.
 pub fn execution_of(context: &mut Context, event: &Event, agent_id: &str) -> Result<Execution> {
@@ -23,12 +21,12 @@ pub fn execution_of(context: &mut Context, event: &Event, agent_id: &str) -> Res
     if work.agent_type.is_empty() {
         work.agent_type = event.agent_type.clone().unwrap_or_default();
     }
-    let transcript = event.transcript.as_ref().filter(|_| !work.link_confirmed);
-    let Some(tool_use_id) = transcript.and_then(|transcript| transcript::call_of_agent(transcript, agent_id))
-    else {
+    if work.link_confirmed {
         return Ok(execution);
-    };
-    context.tx.save_execution(&execution)?;
+    }
+    let Some(transcript) = &event.transcript else { return Ok(execution) };
+    let Some(tool_use_id) = context.facts.call_of_agent(transcript, agent_id)? else { return Ok(execution) };
+    context.tx.write_execution(&execution)?;
     let Some(mut caller) = context.tx.execution_of_call(&execution.lineage, &tool_use_id)? else {
         return Ok(execution);
     };
@@ -40,10 +38,11 @@ pub fn started(context: &mut Context, event: &Event, agent_id: &str) -> Result<(
     let Some(work) = &mut execution.work else { return Ok(()) };
     let (is_first, is_new_work) = (!work.started, work.start());
     execution.unmatched |= is_first && execution.call.is_none();
-    tracking::settle(context, &mut execution)?;
-    tracking::pair_up(context)?;
+    context.transaction.save_execution(&execution)?;
+    // Its brief depends on the call that it is paired with.
+    tracking::settle(context)?;
     match tracking::of_agent(context, agent_id)? {
-        Some(execution) if is_new_work && context.speaks && !execution.is_hidden() => {
+        Some(execution) if is_new_work && context.is_heard && !execution.is_hidden() => {
             brief_at_start(context, execution, is_first)
         }
         _ => Ok(()),
@@ -52,30 +51,27 @@ pub fn started(context: &mut Context, event: &Event, agent_id: &str) -> Result<(
 
 /// Sends what no rewritten prompt can: a whole brief, or the handoffs for an agent that has no new call.
 fn brief_at_start(context: &mut Context, mut execution: Execution, is_first: bool) -> Result<()> {
-    let (session, files) = (&context.session, context.files);
-    let run = execution.step().map(|of_step| context.tx.run(&of_step.run_id)).transpose()?.flatten();
-    let request = match execution.call.as_ref().filter(|_| is_first) {
-        Some(call) if call.brief_at_start => {
-            let step = run
-                .as_ref()
-                .zip(call.step.as_ref())
-                .and_then(|(run, of_step)| Some((run, run.definition.step(&of_step.step)?)));
-            Request { step, ..Request::for_call(call, session, files) }
+    let (session, facts) = (&context.session, context.facts);
+    let step = runs::step_brief(context.tx, &execution)?;
+    let request = match &execution.call {
+        Some(call) if is_first && call.brief_at_start => {
+            Request { step: step.as_ref(), ..Request::for_call(call, session, facts)? }
         }
-        None if matches!(files.settings().briefs.mode, BriefMode::Repair | BriefMode::Block) => Request {
+        Some(_) if is_first => return Ok(()),
+        _ if matches!(facts.settings().briefs.mode, BriefMode::Repair | BriefMode::Block) => Request {
             with_context: false,
             session: Some(session),
             ..Request::for_task("", execution.role(), &session.start_folder)
         },
         _ => return Ok(()),
     };
-    let (text, handoffs) = briefing::for_start(context.tx, files, &request)?;
+    let (text, handoffs) = briefing::for_start(context.transaction, facts, &request)?;
     let Some(work) = execution.work.as_mut().filter(|_| !text.is_empty()) else { return Ok(()) };
     work.start_context =
         Some(work.start_context.iter().chain([&text]).cloned().collect::<Vec<_>>().join("\n\n"));
     work.start_handoffs.extend(handoffs);
     context.answer.context.push(text);
-    tracking::settle(context, &mut execution)
+    context.transaction.save_execution(&execution)
 }
 
 pub fn stopped(context: &mut Context, event: &Event, agent_id: &str, stop: &Stop) -> Result<()> {
@@ -89,9 +85,11 @@ pub fn stopped(context: &mut Context, event: &Event, agent_id: &str, stop: &Stop
     let waits_for_shell = stop.background.iter().flatten().any(|task| *task == BackgroundTask::Shell)
         && report::speaks_of_waiting(&message);
     let waits = waits_for_shell || waits_for_a_child(context, agent_id, stop)?;
-    let rejection = if waits { None } else { reject_output(context, &execution, &message)? };
+    let rejection = if waits { None } else { runs::reject_output(context, &execution, &message)? };
     let Some(work) = &mut execution.work else { return Ok(()) };
-    work.measure(stop.agent_transcript.as_deref().and_then(transcript::agent_tokens), None);
+    if let Some(transcript) = &stop.agent_transcript {
+        work.measure(context.facts.agent_tokens(transcript)?, None);
+    }
     match rejection {
         Some(_) => work.send_back(),
         None => {
@@ -99,8 +97,7 @@ pub fn stopped(context: &mut Context, event: &Event, agent_id: &str, stop: &Stop
         }
     }
     context.answer.refusal = rejection;
-    tracking::settle(context, &mut execution)?;
-    tracking::pair_up(context)
+    context.transaction.save_execution(&execution)
 }
 
 fn waits_for_a_child(context: &Context, agent_id: &str, stop: &Stop) -> Result<bool> {
@@ -123,32 +120,12 @@ fn waits_for_a_child(context: &Context, agent_id: &str, stop: &Stop) -> Result<b
     Ok(false)
 }
 
-/// Why a step's agent is sent back, if its output breaks the schema and it has a try left.
-fn reject_output(context: &Context, execution: &Execution, last_message: &str) -> Result<Option<String>> {
-    let (Some(of_step), Some(work)) = (execution.step(), &execution.work) else { return Ok(None) };
-    let report = work.sent_report().unwrap_or_else(|| last_message.to_owned());
-    let has_given_up = matches!(report::verdict(&report), ExecutionStatus::Failed | ExecutionStatus::Blocked);
-    if !context.speaks || has_given_up || work.sent_back >= MAX_SEND_BACKS {
-        return Ok(None);
-    }
-    let Some(run) = context.tx.run(&of_step.run_id)? else { return Ok(None) };
-    let attempt = run.attempt_of(&of_step.step, &execution.id).map(|attempt| attempt.outcome.status);
-    let is_awaited = matches!(attempt, Some(AttemptStatus::Offered | AttemptStatus::Running));
-    let schema =
-        run.definition.step(&of_step.step).and_then(|step| step.output.as_ref()).filter(|_| is_awaited);
-    Ok(schema.and_then(|schema| {
-        let fault = output::checked_output(output::output_in(&report), schema).err()?;
-        Some(message!("output_rejected", "fault": fence::defuse(&fault), "schema": schema.to_string()))
-    }))
-}
-
 pub fn failed(context: &mut Context, event: &Event, agent_id: &str, error: &str) -> Result<()> {
     let mut execution = execution_of(context, event, agent_id)?;
     if let Some(work) = &mut execution.work {
         work.end(context.now, Ending::Error(redact(error).into_owned()));
     }
-    tracking::settle(context, &mut execution)?;
-    tracking::pair_up(context)
+    context.transaction.save_execution(&execution)
 }
 
 /// The host's word to the main agent that a background task has ended.
@@ -180,6 +157,5 @@ pub fn notified(context: &mut Context, notification: &Notification) -> Result<()
         NotificationStatus::Killed if is_open => execution.abandon(context.now, true),
         NotificationStatus::Killed | NotificationStatus::Interim => {}
     }
-    tracking::settle(context, &mut execution)?;
-    tracking::pair_up(context)
+    context.transaction.save_execution(&execution)
 }

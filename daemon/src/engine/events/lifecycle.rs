@@ -2,14 +2,14 @@
 
 use orchd_proto::envelope::Envelope;
 use orchd_proto::event::{Event, EventKind, StartCause};
-use orchd_proto::rpc::{Driver, LoopStatus};
+use orchd_proto::rpc::LoopStatus;
 
 use crate::engine::context::Context;
-use crate::engine::departed::is_alive;
+
 use crate::engine::{loops, runs, tracking};
 use crate::error::Result;
 use crate::policy::continuation::Loop;
-use crate::policy::run::Halt;
+
 use crate::policy::session::Advice;
 use crate::policy::text::{digest, gist};
 
@@ -23,9 +23,11 @@ pub fn note_event(context: &mut Context, envelope: &Envelope, event: &Event) -> 
     if let (Some(cwd), None) = (&event.cwd, &event.agent_id) {
         session.view.cwd = cwd.clone();
     }
-    if envelope.host_pid.is_some() && envelope.host_pid != session.host_pid {
+    if let Some(pid) = envelope.host_pid
+        && session.host_pid != Some(pid)
+    {
         session.host_pid = envelope.host_pid;
-        session.memory.host_is_visible = envelope.host_pid.is_some_and(is_alive);
+        session.memory.host_is_visible = context.facts.is_alive(pid)?;
         context.tx.place_session(session)?;
     }
     let follows_clear = matches!(event.kind, EventKind::SessionStarted(StartCause::Clear));
@@ -50,16 +52,13 @@ fn succeed_cleared_session(context: &mut Context, follows_clear: bool) -> Result
     let session = &mut context.session;
     session.lineage = earlier.lineage.clone();
     session.memory.rewrites_are_lost = earlier.memory.rewrites_are_lost;
-    if let Some(mut run) = context.tx.open_run_of(earlier.id())? {
-        run.progress.driver = Some(Driver::Session(session.id().to_owned()));
-        runs::save(context.unit, &mut run)?;
-    }
+    runs::move_to_successor(context.transaction, earlier.id(), session.id())?;
     if let Some(mut state) = context.tx.loop_of(earlier.id())?.filter(|state| !state.has_ended()) {
-        loops::cancel(context.unit, earlier.id(), true)?;
+        loops::cancel(context.transaction, earlier.id(), true)?;
         state.halt(LoopStatus::Paused, CLEARED);
         state.view.session_id = session.id().to_owned();
         state.transcript_offset = 0;
-        loops::save(context.unit, &state)?;
+        loops::save(context.transaction, &state)?;
     }
     let view = &mut session.view;
     (view.current_agent, view.domain, view.sprint) =
@@ -70,7 +69,8 @@ fn succeed_cleared_session(context: &mut Context, follows_clear: bool) -> Result
 pub fn started(context: &mut Context, event: &Event, cause: StartCause) -> Result<()> {
     context.session.view.ended_at = None;
     // The host gives its definition to an agent that it was started as.
-    let started_as = event.agent_type.as_ref().and_then(|name| context.files.catalog().get(name));
+    let catalog = context.facts.catalog()?;
+    let started_as = event.agent_type.as_ref().and_then(|name| catalog.get(name));
     if started_as.is_some() {
         context.session.set_current_agent(started_as);
     }
@@ -103,15 +103,10 @@ pub fn started(context: &mut Context, event: &Event, cause: StartCause) -> Resul
 }
 
 fn lift_suspensions(context: &Context) -> Result<()> {
-    if let Some(mut run) =
-        context.tx.run_of(context.session.id())?.filter(|run| run.progress.halt == Some(Halt::Suspended))
-    {
-        run.progress.halt = None;
-        runs::save(context.unit, &mut run)?;
-    }
+    runs::lift_suspension(context)?;
     if let Some(mut state) = context.tx.loop_of(context.session.id())?.filter(|state| state.suspended) {
         state.resume();
-        loops::save(context.unit, &state)?;
+        loops::save(context.transaction, &state)?;
     }
     Ok(())
 }
@@ -119,31 +114,27 @@ fn lift_suspensions(context: &Context) -> Result<()> {
 /// The same session may be resumed later, so nothing here is final.
 pub fn ended(context: &mut Context, cleared: bool) -> Result<()> {
     context.session.view.ended_at = Some(context.now);
-    context.session.orchestration = context.files.settings().orchestration.clone();
+    context.session.orchestration = context.facts.settings().orchestration.clone();
     context.session.memory.awaits_successor = cleared;
     if let Some(mut state) = context.tx.loop_of(context.session.id())?.filter(Loop::is_running) {
         state.halt(LoopStatus::Paused, if cleared { CLEARED } else { "its conversation ended" });
         state.suspended = true;
-        loops::save(context.unit, &state)?;
+        loops::save(context.transaction, &state)?;
     }
     if cleared {
         return Ok(());
     }
     tracking::abandon(context, |_| true)?;
-    if let Some(mut run) = context.tx.open_run_of(context.session.id())? {
-        run.progress.halt.get_or_insert(Halt::Suspended);
-        runs::save(context.unit, &mut run)?;
-    }
-    Ok(())
+    runs::suspend(context)
 }
 
 /// Shows the user the faults in their settings, once for each state of the files.
 pub fn show_settings_problems(context: &mut Context) -> Result<()> {
-    let problems = context.files.config.problems.iter().take(SHOWN_PROBLEMS);
+    let problems = context.facts.config.problems.iter().take(SHOWN_PROBLEMS);
     let lines: Vec<_> =
         problems.map(|problem| format!("orchd: {}", gist(&problem.to_string(), 600))).collect();
     let state = (!lines.is_empty()).then(|| digest(&lines.concat()));
-    if context.tx.note_problems(context.files.key(), state)? {
+    if context.tx.note_problems(&context.facts.project, state)? {
         context.answer.notices.extend(lines);
     }
     Ok(())

@@ -9,88 +9,39 @@ mod spawns;
 mod stops;
 mod tools;
 
-use std::path::{Path, PathBuf};
-
-use jiff::Timestamp;
 use orchd_proto::envelope::Envelope;
-use orchd_proto::event::{Answer, Event, EventKind, Tool, ToolCall};
+use orchd_proto::event::{Event, EventKind, Tool, ToolCall};
 
 pub use lifecycle::ended as session_ended;
+pub use tools::paths_written_by;
 
-use super::context::{Context, Files};
-use super::{Arrival, Engine, tracking};
-use crate::error::{Error, Result};
+use super::context::Context;
+use super::tracking;
+use crate::error::Result;
 use crate::policy::redact::redact;
-use crate::policy::text::{digest, gist};
-use crate::store::{Receipt, Sighting};
+use crate::policy::text::gist;
 
-impl Engine {
-    /// Applies one hook event, and returns its answer. It may block.
-    pub fn hook(&self, envelope: &Envelope, event: &Event, arrival: Arrival) -> Result<Answer> {
-        let now = Timestamp::from_microsecond(envelope.time_us)
-            .map_err(|error| Error::Invalid(error.to_string()))?;
-        let start_folder = self.start_folder(envelope, event)?;
-        let files = Files::new(self.projects.open(&start_folder));
-        preload(&files, event);
-        let receipt = Receipt {
-            envelope,
-            session_id: &event.session_id,
-            name: &event.name,
-            digest: digest(envelope.payload.get()),
-        };
-
-        let reaches_user = arrival == Arrival::Live && envelope.worker.is_none() && event.shows_notices;
-
-        let mut answer = self.commit(&event.name, now, |unit| {
-            let mut context = Context::open(unit, &files, &event.session_id, &start_folder)?;
-            if unit.tx.receive(&receipt)? == Sighting::Again {
-                return Ok(Answer::default());
-            }
-            context.speaks = arrival == Arrival::Live && files.settings().orchestration.enabled;
-            lifecycle::note_event(&mut context, envelope, event)?;
-            apply(&mut context, event, &envelope.id)?;
-            advice::deliver(&mut context, event)?;
-            if reaches_user {
-                lifecycle::show_settings_problems(&mut context)?;
-            }
-            let answer = &context.answer;
-            // A refused slash command is shown to the user alone.
-            let refusal = answer.refusal.iter().filter(|_| !matches!(event.kind, EventKind::Command(_)));
-            context.count_injection(answer.context.iter().chain(refusal).map(String::len).sum())?;
-            if !unit.has_announced() {
-                context.announce(describe(event));
-            }
-            context.close()
-        })?;
-        answer.notices.extend(reaches_user.then(|| self.notice.take()).flatten());
-        Ok(answer)
+/// Applies an event to its session, and leaves the answer in the context.
+pub fn handle(context: &mut Context, envelope: &Envelope, event: &Event, shows_notices: bool) -> Result<()> {
+    lifecycle::note_event(context, envelope, event)?;
+    apply(context, event, &envelope.id)?;
+    // Settling may leave advice, which can go out with this very answer.
+    tracking::settle(context)?;
+    advice::deliver(context, event)?;
+    if shows_notices {
+        lifecycle::show_settings_problems(context)?;
     }
-
-    /// A payload's `cwd` follows `cd`, so it decides only when nothing else does.
-    fn start_folder(&self, envelope: &Envelope, event: &Event) -> Result<PathBuf> {
-        if let Some(folder) =
-            envelope.project_dir.as_ref().map(PathBuf::from).filter(|folder| folder.is_absolute())
-        {
-            return Ok(folder);
-        }
-        let known =
-            self.database.read(|tx| tx.session(&event.session_id))?.map(|session| session.start_folder);
-        Ok(known.or_else(|| event.cwd.clone()).unwrap_or_else(|| Path::new("/").into()))
+    let answer = &context.answer;
+    let mut injected: usize = answer.context.iter().map(String::len).sum();
+    // A refused slash command is shown to the user alone.
+    if !matches!(event.kind, EventKind::Command(_)) {
+        injected += answer.refusal.as_ref().map_or(0, String::len);
     }
-}
-
-/// Reads the files that the event will need before the writer is taken, so that a slow project stalls no other.
-fn preload(files: &Files, event: &Event) {
-    match &event.kind {
-        EventKind::Prompt(_) | EventKind::Command(_) => _ = (files.library(), files.pipelines()),
-        EventKind::ToolRequested(ToolCall { tool: Tool::Spawn(_), .. }) | EventKind::AgentStarted => {
-            _ = (files.library(), files.stack())
-        }
-        EventKind::ToolRequested(call) | EventKind::ToolFinished(call, _)
-            if !matches!(call.tool, Tool::Spawn(_) | Tool::Report(_)) => {}
-        EventKind::BatchEnded { .. } | EventKind::Task(_) | EventKind::Other => {}
-        _ => _ = files.library(),
+    context.count_injection(injected)?;
+    if !context.transaction.has_announced() {
+        context.announce(describe(event));
     }
+    Ok(())
 }
 
 /// `fallback_id` stands for a tool call that has no id of its own.
@@ -133,7 +84,17 @@ fn apply(context: &mut Context, event: &Event, fallback_id: &str) -> Result<()> 
         }
         (EventKind::Interrupted, None) => stops::cut_short(context, "the user interrupted it"),
         (EventKind::Task(change), _) => context.tx.change_task(context.session.id(), change),
-        _ => Ok(()),
+        // Only the main agent has these.
+        (
+            EventKind::SessionStarted(_)
+            | EventKind::SessionEnded { .. }
+            | EventKind::Prompt(_)
+            | EventKind::Command(_)
+            | EventKind::Stopped(_)
+            | EventKind::Interrupted,
+            Some(_),
+        ) => Ok(()),
+        (EventKind::AgentStarted | EventKind::AgentStopped(_), None) | (EventKind::Other, _) => Ok(()),
     }
 }
 
@@ -143,6 +104,15 @@ fn describe(event: &Event) -> &str {
         EventKind::Prompt(prompt) => &prompt.text,
         EventKind::Command(command) => &command.name,
         EventKind::Task(change) => change.subject.as_deref().unwrap_or_default(),
-        _ => "",
+        EventKind::SessionStarted(_)
+        | EventKind::SessionEnded { .. }
+        | EventKind::Notifications(_)
+        | EventKind::BatchEnded { .. }
+        | EventKind::AgentStarted
+        | EventKind::AgentStopped(_)
+        | EventKind::Stopped(_)
+        | EventKind::ApiError(_)
+        | EventKind::Interrupted
+        | EventKind::Other => "",
     }
 }

@@ -17,26 +17,26 @@ pub fn submitted(context: &mut Context, prompt: &Prompt) -> Result<()> {
     if session.view.first_query.is_none() && !prompt.trim().is_empty() {
         session.view.first_query = Some(clip(&redact(head(prompt, 10 * FIRST_QUERY)), FIRST_QUERY));
     }
-    if !context.speaks || session.is_worker() || kind != PromptKind::Request {
+    if !context.is_heard || session.is_worker() || kind != PromptKind::Request {
         return Ok(());
     }
-    let (files, catalog) = (context.files, context.files.catalog());
+    let (facts, catalog) = (context.facts, context.facts.catalog()?);
 
     // Sprint mode would make every prompt an exploration, and the model has been told of it once.
-    let verdict = files.config.spawn_rules.decide(prompt, false);
+    let verdict = facts.config.spawn_rules.decide(prompt, false);
     if verdict.explores {
         let chosen = catalog.choose(prompt, session.view.current_agent.as_deref());
         context.answer.context.push(guidance::smart_context(
             prompt,
             &verdict,
             chosen,
-            &files.settings().orchestration,
+            &facts.settings().orchestration,
             catalog,
         ));
     }
 
-    let registered = context.tx.registered_pipelines(files.key())?;
-    let pipelines = files.pipelines().entries.iter().chain(&registered).map(|entry| &entry.definition);
+    let registered = context.tx.registered_pipelines(&facts.project)?;
+    let pipelines = facts.pipelines()?.entries.iter().chain(&registered).map(|entry| &entry.definition);
     let mut unsuggested =
         pipelines.filter(|pipeline| !session.memory.suggested_pipelines.contains(&pipeline.name));
     if let Some(pipeline) = unsuggested.find(|pipeline| guidance::triggers(pipeline, prompt))

@@ -2,18 +2,18 @@
 
 use orchd_proto::rpc::HandoffStatus;
 
-use super::{of_agent, settle};
+use super::agents::of_agent;
 use crate::engine::context::Context;
 use crate::error::Result;
 use crate::policy::execution::{Execution, Work, pairing};
 
 /// Ties an agent to a call on the host's word, and undoes any guess that this contradicts.
-/// The caller settles `execution`, and then calls [`pair_up`].
+/// The caller saves `execution`.
 pub fn link(context: &mut Context, execution: &mut Execution, agent_id: &str) -> Result<()> {
     if execution.agent_id() != Some(agent_id) {
         if let Some(misplaced) = execution.work.take() {
             retract_outcomes(context, &execution.id)?;
-            context.tx.save_execution(&Execution {
+            context.tx.write_execution(&Execution {
                 unmatched: true,
                 ..Execution::of_work(&context.session, misplaced)
             })?;
@@ -37,7 +37,7 @@ pub(super) fn merge(context: &Context, execution: &mut Execution, mut holder: Ex
     }
     retract_outcomes(context, &holder.id)?;
     match holder.call {
-        Some(_) => context.tx.save_execution(&holder),
+        Some(_) => context.tx.write_execution(&holder),
         None => context.tx.delete_execution(&holder.id),
     }
 }
@@ -61,22 +61,23 @@ pub fn link_failed_agent(context: &Context, execution: &mut Execution) -> Result
     }
 }
 
-/// Ties each unmatched agent to the only call that fits it, and shows those that no call fits.
-pub fn pair_up(context: &mut Context) -> Result<()> {
-    loop {
-        let unsettled = context.tx.unsettled_executions(&context.session.lineage)?;
-        let has_no_call = |worker: &&Execution| {
-            worker.unmatched && !unsettled.iter().any(|caller| pairing::fits(caller, worker))
-        };
-        let mut execution = if let Some((caller, worker)) = pairing::sole_pair(&unsettled) {
-            let mut execution = caller.clone();
-            merge(context, &mut execution, worker.clone())?;
-            execution
-        } else if let Some(worker) = unsettled.iter().find(has_no_call) {
-            Execution { unmatched: false, ..worker.clone() }
-        } else {
-            return Ok(());
-        };
-        settle(context, &mut execution)?;
+/// Ties one unmatched agent to the only call that fits it, or shows one that no call fits.
+pub(super) fn pair_one(context: &Context) -> Result<()> {
+    if !context.tx.has_agents_without_call(&context.session.lineage)? {
+        return Ok(());
     }
+    let unsettled = context.tx.unsettled_executions(&context.session.lineage)?;
+    let has_no_call = |worker: &&Execution| {
+        worker.unmatched && !unsettled.iter().any(|caller| pairing::fits(caller, worker))
+    };
+    let execution = if let Some((caller, worker)) = pairing::sole_pair(&unsettled) {
+        let mut execution = caller.clone();
+        merge(context, &mut execution, worker.clone())?;
+        execution
+    } else if let Some(worker) = unsettled.iter().find(has_no_call) {
+        Execution { unmatched: false, ..worker.clone() }
+    } else {
+        return Ok(());
+    };
+    context.transaction.save_execution(&execution)
 }

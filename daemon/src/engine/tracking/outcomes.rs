@@ -3,11 +3,11 @@
 use orchd_proto::rpc::{Decision, ExecutionStatus, Handoff, HandoffStatus};
 
 use crate::engine::context::Context;
+use crate::engine::runs::StepInRun;
 use crate::error::Result;
 use crate::policy::agent::GENERAL_CATEGORY;
 use crate::policy::execution::{Execution, Work};
 use crate::policy::handoff::{self, Parcel, Route, Sender};
-use crate::policy::run::Run;
 use crate::policy::session::Advice;
 use crate::policy::text::{derived_id, digest};
 use crate::policy::{quality, report};
@@ -36,31 +36,30 @@ pub fn mark_deliveries(context: &Context, execution: &Execution) -> Result<()> {
     Ok(())
 }
 
-/// `run` is the run whose step it does.
-pub fn record(context: &mut Context, execution: &mut Execution, run: Option<&Run>) -> Result<()> {
+/// `step` is the step that it does.
+pub fn record(context: &mut Context, execution: &mut Execution, step: Option<&StepInRun>) -> Result<()> {
     let status = execution.status();
     if status.is_open() {
         // A teammate's message wakes its lead at once, so the handoff cannot wait for its stop.
         let work = execution.work.as_ref().filter(|work| work.sent_report().is_some());
         let is_final = |word: &str| !report::is_question(word) && !report::speaks_of_waiting(word);
         if work.and_then(Work::last_word).is_some_and(is_final) {
-            hand_off(context, execution, run)?;
+            hand_off(context, execution, step)?;
         }
         return Ok(());
     }
     if status == ExecutionStatus::Denied {
         return Ok(());
     }
-    let downstream_agents = hand_off(context, execution, run)?;
-    let decision = decision(context, execution, downstream_agents);
+    let downstream_agents = hand_off(context, execution, step)?;
+    let decision = decision(context, execution, downstream_agents)?;
     context.tx.save_decision(&execution.project, decision, &execution.report().unwrap_or_default())?;
-    remind_to_verify(context, execution, run);
-    Ok(())
+    remind_to_verify(context, execution, step)
 }
 
 /// Makes the execution's handoffs those of its present report, and returns their recipients.
-fn hand_off(context: &mut Context, execution: &Execution, run: Option<&Run>) -> Result<Vec<String>> {
-    let mut parcels = parcels(context, execution, &execution.report().unwrap_or_default(), run);
+fn hand_off(context: &mut Context, execution: &Execution, step: Option<&StepInRun>) -> Result<Vec<String>> {
+    let mut parcels = parcels(context, execution, &execution.report().unwrap_or_default(), step)?;
     let accepted = parcels.iter().filter(|parcel| parcel.handoff.status != HandoffStatus::Refused);
     let recipients = accepted.map(|parcel| parcel.handoff.to.clone()).collect();
     for earlier in context.tx.handoffs_from(&execution.id)? {
@@ -88,24 +87,26 @@ fn hand_off(context: &mut Context, execution: &Execution, run: Option<&Run>) -> 
     Ok(recipients)
 }
 
-fn parcels(context: &Context, execution: &Execution, report: &str, run: Option<&Run>) -> Vec<Parcel> {
-    let step = run.zip(execution.step()).map(|(run, of_step)| (run, of_step.step.as_str()));
-    if step.is_some_and(|(run, step)| {
-        run.checkpoint(step).and_then(|done| done.execution_id.as_ref()) != Some(&execution.id)
-    }) {
-        return Vec::new();
+fn parcels(
+    context: &Context,
+    execution: &Execution,
+    report: &str,
+    step: Option<&StepInRun>,
+) -> Result<Vec<Parcel>> {
+    if step.is_some_and(|step| !step.is_checkpoint) {
+        return Ok(Vec::new());
     }
     let sender = Sender {
         role: execution.role(),
         report,
         succeeded: execution.verdict() == ExecutionStatus::Completed,
         chain: execution.call.as_ref().map_or(&[], |call| &call.chain),
-        dependents: step.map(|(run, step)| run.dependents(step)),
+        dependents: step.map(StepInRun::dependents),
     };
     let parcel = |route: Route| {
         let of_run = step
             .zip(route.step.as_ref())
-            .and_then(|((run, from), to)| Some((run.handoff_id(from, to)?, run.id.clone())));
+            .and_then(|(step, to)| Some((step.handoff_id(to)?, step.run_id.clone())));
         let (id, run_id) = of_run.unzip();
         let handoff = Handoff {
             id: id.unwrap_or_else(|| {
@@ -131,23 +132,21 @@ fn parcels(context: &Context, execution: &Execution, report: &str, run: Option<&
             handoff,
         }
     };
-    handoff::route(&sender, context.files.settings(), context.files.catalog())
-        .into_iter()
-        .map(parcel)
-        .collect()
+    let routes = handoff::route(&sender, context.facts.settings(), context.facts.catalog()?);
+    Ok(routes.into_iter().map(parcel).collect())
 }
 
-fn decision(context: &Context, execution: &Execution, downstream_agents: Vec<String>) -> Decision {
+fn decision(context: &Context, execution: &Execution, downstream_agents: Vec<String>) -> Result<Decision> {
     let view = execution.view();
     let (quality_score, quality_parts) = quality::score(execution);
-    Decision {
+    Ok(Decision {
         id: String::new(),
         time: view.ended_at.unwrap_or(context.now),
         execution_id: view.id,
         session_id: view.session_id,
         category: context
-            .files
-            .catalog()
+            .facts
+            .catalog()?
             .get(&view.agent)
             .map_or(GENERAL_CATEGORY, |agent| &agent.category)
             .to_owned(),
@@ -160,16 +159,23 @@ fn decision(context: &Context, execution: &Execution, downstream_agents: Vec<Str
         downstream_agents,
         quality_score,
         quality_parts,
-    }
+    })
 }
 
-fn remind_to_verify(context: &mut Context, execution: &mut Execution, run: Option<&Run>) {
-    let Some(work) = execution.work.as_ref().filter(|work| !work.files_changed.is_empty()) else { return };
-    let check_follows =
-        run.zip(execution.step()).is_some_and(|(run, of_step)| run.check_follows(&of_step.step));
+fn remind_to_verify(
+    context: &mut Context,
+    execution: &mut Execution,
+    step: Option<&StepInRun>,
+) -> Result<()> {
+    let Some(work) = execution.work.as_ref().filter(|work| !work.files_changed.is_empty()) else {
+        return Ok(());
+    };
+    let check_follows = step.is_some_and(|step| step.check_follows);
     let changes = Some(digest(&format!("{:?}", work.files_changed)));
     if !check_follows && execution.reminded_of != changes && execution.session_id == context.session.id() {
         execution.reminded_of = changes;
         context.session.advise(Advice::Verify(execution.id.clone()));
+        context.tx.write_execution(execution)?;
     }
+    Ok(())
 }

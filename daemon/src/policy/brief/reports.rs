@@ -8,7 +8,7 @@ use crate::policy::text::{fair_shares, head, length};
 pub const FRAME: usize = 450;
 
 /// One report on its way to an agent.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Report {
     /// The handoff's id. Finding it in the prompt that ran is what confirms the delivery.
     pub id: String,
@@ -35,6 +35,10 @@ pub fn section(reports: &[Report], budget: usize, keep_whole: impl Fn(&Report) -
         parts.push(part);
     }
     parts.join("\n\n")
+}
+
+pub fn all_fit(reports: &[Report], budget: usize) -> bool {
+    reports.iter().map(|report| length(&report.text)).sum::<usize>() <= budget
 }
 
 pub fn is_in(prompt: &str, handoff_id: &str) -> bool {

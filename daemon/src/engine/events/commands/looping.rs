@@ -3,11 +3,11 @@
 use orchd_proto::event::Event;
 use orchd_proto::rpc::{self, LoopStatus};
 
-use super::{Reply, usage};
 use crate::engine::context::Context;
 use crate::engine::loops;
+use crate::engine::reply::{Reply, usage};
 use crate::error::{Error, Result};
-use crate::host::transcript;
+
 use crate::policy::arguments::{Arguments, Takes};
 use crate::policy::continuation::Loop;
 use crate::policy::text::length;
@@ -24,7 +24,7 @@ const FLAGS: [(&str, Takes); 4] = [
 const MAX_INPUT: usize = 8_000;
 
 pub(super) fn start(context: &mut Context, event: &Event, input: &str) -> Result<Reply> {
-    let host = context.files.host();
+    let host = context.facts.host;
     let earlier = context.tx.loop_of(context.session.id())?;
     if earlier.as_ref().is_some_and(Loop::is_running) {
         return Err(Error::Conflict("this conversation already has a loop; end it with /orch:cancel".into()));
@@ -41,12 +41,16 @@ pub(super) fn start(context: &mut Context, event: &Event, input: &str) -> Result
             return Err(usage(USAGE));
         }
         context
-            .unit
+            .transaction
             .scrub_if_secret(&earlier.map(|replaced| replaced.prompt(false, host)).unwrap_or_default());
-        Loop::new(view, event.transcript.as_deref().map_or(0, transcript::length))
+        let offset = match &event.transcript {
+            Some(transcript) => context.facts.transcript_length(transcript)?,
+            None => 0,
+        };
+        Loop::new(view, offset)
     };
     context.session.memory.used_tools = false;
-    loops::save(context.unit, &state)?;
+    loops::save(context.transaction, &state)?;
     Ok(Reply::ToModel(format!("orchd: the loop is on.\n{}", state.prompt(false, host))))
 }
 
@@ -62,7 +66,7 @@ fn described_by(context: &Context, input: &str) -> std::result::Result<rpc::Loop
         status: LoopStatus::Running,
         reason: None,
         round: 1,
-        max_rounds: arguments.count("--max")?.unwrap_or(context.files.settings().continuation.max_rounds),
+        max_rounds: arguments.count("--max")?.unwrap_or(context.facts.settings().continuation.max_rounds),
         tokens: 0,
         token_budget: arguments.count("--budget")?,
         until: arguments.flag("--until").map(|command| command.trim().to_owned()),

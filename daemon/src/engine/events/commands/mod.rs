@@ -1,40 +1,33 @@
 //! The user's slash commands. They are the only events that start work.
 
 mod looping;
-mod running;
 
 use orchd_proto::event::{Command, Event};
-use orchd_proto::rpc::RunStatus;
 
-use crate::engine::calls::known_agent;
 use crate::engine::context::Context;
+use crate::engine::lookup::known_agent;
+use crate::engine::reply::{Reply, usage};
 use crate::engine::{loops, runs};
 use crate::error::{Error, Result};
 use crate::policy::handoff::how_to_spawn;
 use crate::policy::message::message;
-
-enum Reply {
-    /// Shown to the user, with no request to the model.
-    ToUser(String),
-    ToModel(String),
-}
 
 pub fn typed(context: &mut Context, event: &Event, command: &Command) -> Result<()> {
     let Some(verb) = &command.orchd_verb else { return Ok(()) };
     let arguments = command.arguments.trim();
     let reply = match verb.as_str() {
         "cancel" => cancel(context, arguments),
-        _ if !context.files.settings().orchestration.enabled => {
+        _ if !context.facts.settings().orchestration.enabled => {
             Err(Error::Conflict("it is disabled by `orchestration.enabled` in the settings".into()))
         }
         // A replay may stop work, but nobody would hear of what it started.
-        _ if !context.speaks => return Ok(()),
+        _ if !context.is_heard => return Ok(()),
         "spawn" => spawn(context, arguments),
         "sprint" => sprint(context, arguments),
         "agent" => agent(context, arguments),
         "status" => status(context),
-        "run" => running::run(context, arguments),
-        "approve" => running::approve(context, arguments),
+        "run" => runs::run_command(context, arguments),
+        "approve" => runs::approve_command(context, arguments),
         "loop" => looping::start(context, event, arguments),
         _ => return Ok(()),
     };
@@ -47,15 +40,11 @@ pub fn typed(context: &mut Context, event: &Event, command: &Command) -> Result<
     Ok(())
 }
 
-fn usage(form: &str) -> Error {
-    Error::Invalid(format!("usage: {form}"))
-}
-
 fn spawn(context: &Context, task: &str) -> Result<Reply> {
     if task.is_empty() {
         return Err(usage("/orch:spawn TASK"));
     }
-    let catalog = context.files.catalog();
+    let catalog = context.facts.catalog()?;
     let agent = catalog.choose(task, context.session.view.current_agent.as_deref());
     Ok(Reply::ToModel(message!("spawn_command", "agent": how_to_spawn(&agent.name, catalog))))
 }
@@ -77,7 +66,7 @@ fn agent(context: &mut Context, name: &str) -> Result<Reply> {
     match name.to_lowercase().as_str() {
         "" => {}
         "off" | "none" => context.session.switch_agent(None),
-        _ => context.session.switch_agent(Some(known_agent(context.files, name)?)),
+        _ => context.session.switch_agent(Some(known_agent(context.facts.catalog()?, name)?)),
     }
     let current = context.session.view.current_agent.as_ref();
     Ok(Reply::ToUser(current.map_or_else(
@@ -88,19 +77,12 @@ fn agent(context: &mut Context, name: &str) -> Result<Reply> {
 
 /// With no argument, it cancels both the conversation's loop and its run.
 fn cancel(context: &Context, run_id: &str) -> Result<Reply> {
-    let (state, run) = match run_id {
-        "" => (
-            loops::cancel(context.unit, context.session.id(), context.speaks)?,
-            context.tx.open_run_of(context.session.id())?,
-        ),
-        _ => (None, Some(runs::load(context.tx, run_id)?)),
-    };
-    let mut lines: Vec<_> = state.iter().map(|state| state.describe()).collect();
-    if let Some(mut run) = run {
-        run.progress.told = Some(RunStatus::Cancelled);
-        runs::cancel(context.unit, &mut run)?;
-        lines.push(run.describe());
+    let mut lines = Vec::new();
+    if run_id.is_empty() {
+        let cancelled = loops::cancel(context.transaction, context.session.id(), context.is_heard)?;
+        lines.extend(cancelled.map(|state| state.describe()));
     }
+    lines.extend(runs::cancel_command(context, run_id)?);
     if lines.is_empty() {
         return Err(Error::NotFound("this conversation has no run or loop to cancel".into()));
     }
@@ -109,13 +91,7 @@ fn cancel(context: &Context, run_id: &str) -> Result<Reply> {
 
 fn status(context: &Context) -> Result<Reply> {
     let (tx, session) = (context.tx, &context.session);
-    let mut lines = Vec::new();
-    if let Some(run) = tx.run_of(session.id())? {
-        lines.push(run.describe());
-        lines.extend(
-            run.definition.steps.iter().map(|step| format!("  {}: {}", step.id, run.step_status(step))),
-        );
-    }
+    let mut lines = runs::status_lines(context)?;
     lines.extend(tx.loop_of(session.id())?.map(|state| state.describe()));
     if lines.is_empty() {
         lines.push("orchd: this conversation has no run or loop.".to_owned());

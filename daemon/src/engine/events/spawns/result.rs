@@ -3,7 +3,7 @@
 use orchd_proto::event::{Response, Spawn, ToolResult};
 use orchd_proto::rpc::{CountedCall, ExecutionStatus};
 
-use super::unbriefed;
+use super::request::unbriefed;
 use crate::engine::context::Context;
 use crate::engine::{briefing, tracking};
 use crate::error::Result;
@@ -23,9 +23,13 @@ pub fn finished(
 ) -> Result<()> {
     let mut execution = match context.tx.execution_of_call(&context.session.lineage, tool_use_id)? {
         Some(execution) => execution,
-        None => {
-            unbriefed(context, parent, tool_use_id, spawn, &Casting::of(spawn, None, context.files.catalog()))
-        }
+        None => unbriefed(
+            context,
+            parent,
+            tool_use_id,
+            spawn,
+            &Casting::of(spawn, None, context.facts.catalog()?),
+        )?,
     };
     let fault = match result {
         ToolResult::Ran(launch) => return ran(context, execution, spawn, launch),
@@ -40,8 +44,7 @@ pub fn finished(
         let time = call.fault.as_ref().map_or(context.now, |earlier| earlier.time);
         call.fault = Some(Fault { time, status: fault.0, message: redact(fault.1).into_owned() });
     }
-    tracking::settle(context, &mut execution)?;
-    tracking::pair_up(context)
+    context.transaction.save_execution(&execution)
 }
 
 fn ran(context: &mut Context, mut execution: Execution, spawn: &Spawn, launch: &Response) -> Result<()> {
@@ -60,8 +63,7 @@ fn ran(context: &mut Context, mut execution: Execution, spawn: &Spawn, launch: &
             work.end_by_hearsay(context.now, Ending::Report(redact(report).into_owned()));
         }
     }
-    tracking::settle(context, &mut execution)?;
-    tracking::pair_up(context)
+    context.transaction.save_execution(&execution)
 }
 
 fn record_launch(
@@ -74,7 +76,7 @@ fn record_launch(
     let prompt = redact(&spawn.prompt);
     let other_prompt = (prompt != call.prompt()).then(|| prompt.to_string());
     if other_prompt.is_some() && call.own_role.is_none() {
-        call.own_role = brief::role_in(&prompt, context.files.catalog()).map(|agent| agent.name.clone());
+        call.own_role = brief::role_in(&prompt, context.facts.catalog()?).map(|agent| agent.name.clone());
     }
     call.launch = Some(Launch {
         other_prompt,
@@ -89,7 +91,7 @@ fn record_launch(
     }
 
     // Only what was addressed to it counts, since a prompt may quote another agent's brief.
-    let mut handoffs = briefing::handoffs_for(context.tx, context.files, &context.session, execution.role())?;
+    let mut handoffs = briefing::handoffs_for(context.tx, context.facts, &context.session, execution.role())?;
     handoffs.extend(execution.work.iter().flat_map(|work| work.start_handoffs.clone()));
     if let Some(of_step) = execution.step() {
         let of_run = context.tx.handoffs_of_run(&of_step.run_id)?.into_iter();
@@ -108,8 +110,8 @@ fn record_launch(
 
 fn count(context: &Context, execution: &Execution, spawn: &Spawn) -> Result<()> {
     let Some(call) = execution.call.as_ref().filter(|call| !call.uncounted) else { return Ok(()) };
-    let named_agent = !context.files.host().lacks_role(&spawn.subagent_type);
-    let markers = compliance::markers(&spawn.prompt, context.files.catalog());
+    let named_agent = !context.facts.host.lacks_role(&spawn.subagent_type);
+    let markers = compliance::markers(&spawn.prompt, context.facts.catalog()?);
     let counted = CountedCall {
         time: context.now,
         compliant: named_agent || !markers.is_empty(),

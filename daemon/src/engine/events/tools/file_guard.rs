@@ -1,29 +1,28 @@
 //! Records the main agent's own writes, and answers them as the settings say.
 
 use orchd_proto::event::{Event, ToolCall};
-use orchd_proto::rpc::{DirectWrite, RunStatus};
+use orchd_proto::rpc::DirectWrite;
 
-use super::written_paths;
+use super::written::project_files_written_by;
 use crate::engine::context::Context;
+use crate::engine::runs;
 use crate::error::Result;
 use crate::policy::guard::{self, Response};
 
 pub fn check(context: &mut Context, event: &Event, id: &str, call: &ToolCall) -> Result<()> {
-    let (settings, allowed) = (&context.files.settings().guard, &context.files.config.allowed_paths);
-    let in_run = context
-        .tx
-        .run_status_of(context.session.id())?
-        .is_some_and(|(_, status)| matches!(status, RunStatus::Running | RunStatus::Waiting));
-    let delegating = in_run || context.session.view.sprint;
+    let (settings, allowed) = (&context.facts.settings().guard, &context.facts.config.allowed_paths);
+    let delegating = runs::is_under_way(context)? || context.session.view.sprint;
     if context.session.is_worker() || !guard::applies(settings, delegating) {
         return Ok(());
     }
-    let guarded = written_paths(context, event, &call.tool).into_iter().filter(|path| !allowed.allows(path));
+    let guarded = project_files_written_by(context, event, &call.tool)?
+        .into_iter()
+        .filter(|path| !allowed.allows(path));
     let paths: Vec<_> = guarded.map(|path| path.display().to_string()).collect();
     if paths.is_empty() {
         return Ok(());
     }
-    if context.speaks {
+    if context.is_heard {
         match guard::respond(settings, &paths, delegating, &mut context.session.memory) {
             Response::Silence => {}
             Response::Warning(warning) => context.answer.context.push(warning),

@@ -1,13 +1,14 @@
-use jiff::Timestamp;
 use orchd_proto::pipeline::{Pipeline, Step, StepKind};
 use orchd_proto::rpc::{
     Method, Page, PipelineCheck, PipelineDefine, PipelineEntry, PipelineGenerate, PipelineGet, PipelineList,
     PipelineMetricsGet, PipelineMetricsList, Pipelines, Source,
 };
 
-use super::known_agent;
-use crate::engine::context::Files;
-use crate::engine::{Call, Engine, pipelines};
+use super::pipelines;
+use crate::engine::executor::{Call, Engine};
+use crate::engine::facts::Need;
+use crate::engine::files::Files;
+use crate::engine::lookup::known_agent;
 use crate::error::{Error, Result};
 use crate::policy::redact::redact;
 use crate::policy::run::{generate, metrics};
@@ -15,16 +16,19 @@ use crate::project::pipeline_version;
 
 impl Call for PipelineList {
     fn call(self, engine: &Engine) -> Result<Pipelines> {
-        let files = engine.files(&self.cwd)?;
-        let problems = files.pipelines().problems.clone();
-        Ok(Pipelines { pipelines: engine.database.read(|tx| pipelines::all(tx, &files))?, problems })
+        engine.query(engine.gather(&self.cwd, [Need::Pipelines])?, |transaction| {
+            let facts = transaction.facts(&self.cwd)?;
+            let problems = facts.pipelines()?.problems.clone();
+            Ok(Pipelines { pipelines: pipelines::all(transaction.tx, facts)?, problems })
+        })
     }
 }
 
 impl Call for PipelineGet {
     fn call(self, engine: &Engine) -> Result<PipelineEntry> {
-        let files = engine.files(&self.cwd)?;
-        engine.database.read(|tx| pipelines::named(tx, &files, &self.name))
+        engine.query(engine.gather(&self.cwd, [Need::Pipelines])?, |transaction| {
+            pipelines::named(transaction.tx, transaction.facts(&self.cwd)?, &self.name)
+        })
     }
 }
 
@@ -55,8 +59,11 @@ impl Call for PipelineDefine {
 impl Call for PipelineGenerate {
     fn call(self, engine: &Engine) -> Result<PipelineEntry> {
         let files = engine.files(&self.cwd)?;
-        let definition =
-            generate::from_routes(&known_agent(&files, &self.agent)?.name, files.settings(), files.catalog());
+        let definition = generate::from_routes(
+            &known_agent(files.catalog(), &self.agent)?.name,
+            files.settings(),
+            files.catalog(),
+        );
         register(engine, Self::NAME, &files, definition)
     }
 }
@@ -85,7 +92,8 @@ fn register(engine: &Engine, method: &str, files: &Files, definition: Pipeline) 
         path: None,
         definition,
     };
-    engine.commit(method, Timestamp::now(), |unit| unit.tx.save_pipeline(files.key(), &entry, unit.now))?;
+    let project = files.key();
+    engine.commit(method, |transaction| transaction.tx.save_pipeline(project, &entry, transaction.now))?;
     Ok(entry)
 }
 

@@ -4,9 +4,11 @@ use orchd_proto::event::Spawn;
 use orchd_proto::pipeline::StepKind;
 use orchd_proto::rpc::{AttemptStatus, RunStatus};
 
+use super::state;
+use super::steps::brief_of;
+use crate::engine::briefing::StepBrief;
 use crate::engine::context::Context;
-use crate::engine::runs;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::policy::casting::Casting;
 use crate::policy::execution::pairing;
 use crate::policy::message::message;
@@ -17,7 +19,10 @@ use crate::policy::session::Advice;
 pub enum Binding {
     Unrelated,
     /// The step was offered to the call.
-    Step(Box<Run>, String),
+    Step {
+        agent: String,
+        brief: Box<StepBrief>,
+    },
     Refused(String),
 }
 
@@ -28,11 +33,11 @@ pub fn bind(context: &mut Context, spawn: &Spawn, execution_id: &str) -> Result<
         && let Some(other) = context.tx.run(run_id)?
     {
         return Ok(Binding::Refused(
-            message!("run_not_driven", "run": other.id, "status": runs::as_it_stands(other).status()),
+            message!("run_not_driven", "run": other.id, "status": state::as_it_stands(other).status()),
         ));
     }
     let Some(mut run) = driven else { return Ok(Binding::Unrelated) };
-    let catalog = context.files.catalog();
+    let catalog = context.facts.catalog()?;
     let id = match tag.filter(|(run_id, _)| *run_id == run.id) {
         Some((_, id)) => id.to_owned(),
         None if run.status().has_ended() => return Ok(Binding::Unrelated),
@@ -54,8 +59,14 @@ pub fn bind(context: &mut Context, spawn: &Spawn, execution_id: &str) -> Result<
         }
         _ => run.begin(&id, AttemptStatus::Offered, Some(execution_id.to_owned()), context.now),
     };
-    runs::save(context.unit, &mut run)?;
-    let Err(why) = begun else { return Ok(Binding::Step(Box::new(run), id)) };
+    state::save(context.transaction, &mut run)?;
+    let Err(why) = begun else {
+        let step = run.step(&id).map_err(Error::Invalid)?;
+        return Ok(Binding::Step {
+            agent: step.agent.clone().unwrap_or_default(),
+            brief: Box::new(brief_of(&run, step)),
+        });
+    };
     if was_running && run.status() == RunStatus::Paused {
         context.answer.notices.push(run.describe());
     }

@@ -2,6 +2,7 @@
 //!
 //! The executions of its steps belong to a session that has the run's id.
 
+use std::panic::RefUnwindSafe;
 use std::path::Path;
 
 use jiff::Timestamp;
@@ -11,10 +12,13 @@ use orchd_proto::rpc::{
     self, AttemptStatus, Claim, Driver, Method, Outcome, RunClaim, RunFinish, RunRelease, RunUpdate,
 };
 
+use super::state;
+use super::steps::brief_of;
 use crate::engine::briefing::Request;
 use crate::engine::context::Context;
-use crate::engine::tracking::scripted::{self, Completion};
-use crate::engine::{Call, Engine, runs, tracking};
+use crate::engine::executor::{Call, Engine};
+use crate::engine::facts::Need;
+use crate::engine::scripted::{self, Completion};
 use crate::error::{Error, Result};
 use crate::policy::brief;
 use crate::policy::execution::Execution;
@@ -28,23 +32,22 @@ impl Engine {
         method: &str,
         run_id: &str,
         worker: u32,
-        work: impl FnOnce(&mut Context, Run) -> Result<T>,
+        work: impl Fn(&mut Context, Run) -> Result<T> + RefUnwindSafe,
     ) -> Result<T> {
-        let cwd = self.database.read(|tx| runs::load(tx, run_id))?.cwd;
-        let files = self.files(&cwd)?.with_agents();
-        self.commit(method, Timestamp::now(), |unit| {
-            let run = runs::load(unit.tx, run_id)?;
+        let cwd = self.database.read(|tx| state::load(tx, run_id))?.cwd;
+        self.commit_with(self.gather(&cwd, [Need::Library])?, method, Timestamp::now(), |transaction| {
+            let run = state::load(transaction.tx, run_id)?;
             if run.progress.driver != Some(Driver::Worker(worker)) {
                 return Err(Error::Conflict(format!(
                     "this process does not drive run {run_id}; take it over with `orchd resume {run_id}`"
                 )));
             }
-            let mut context = Context::open(unit, &files, run_id, &cwd)?;
+            let mut context = Context::open(transaction, run_id, &cwd)?;
             let view = &mut context.session.view;
             view.worker.get_or_insert_with(|| WorkerStep { run_id: run_id.to_owned(), step: String::new() });
             view.first_query.get_or_insert_with(|| format!("orchd run {}", run.definition.name));
             let result = work(&mut context, run)?;
-            context.session.memory.outbox.clear();
+
             context.close().map(|_| result)
         })
     }
@@ -57,10 +60,10 @@ impl Call for RunClaim {
             let step = run.step(&self.step).map_err(Error::Invalid)?.clone();
             let folder = self.cwd.clone().filter(|cwd| cwd.is_absolute()).unwrap_or_else(|| run.cwd.clone());
             let claimed = claim(context, &mut run, &step, &folder)?;
-            runs::save(context.unit, &mut run)?;
+            state::save(context.transaction, &mut run)?;
             match claimed {
-                Ok((claim, Some(mut execution))) => {
-                    tracking::settle(context, &mut execution).map(|()| Ok(claim))
+                Ok((claim, Some(execution))) => {
+                    context.transaction.save_execution(&execution).map(|()| Ok(claim))
                 }
                 other => Ok(other.map(|(claim, _)| claim)),
             }
@@ -92,15 +95,16 @@ fn claim(context: &mut Context, run: &mut Run, step: &Step, folder: &Path) -> Re
             return Ok(Err(fault));
         }
     };
-    let files = context.files;
-    let agent = step.agent.as_ref().and_then(|name| files.catalog().get(name));
-    let model = step.model.clone().or_else(|| brief::own_model(agent, files.host()));
+    let facts = context.facts;
+    let catalog = facts.catalog()?;
+    let agent = step.agent.as_ref().and_then(|name| catalog.get(name));
+    let model = step.model.clone().or_else(|| brief::own_model(agent, facts.host));
     if execution_id.is_none() {
         return Ok(Ok((Claim { attempt, input: task, model }, None)));
     }
     let role = agent.map(|agent| &agent.name).or(step.agent.as_ref()).unwrap_or(&step.id);
-    let request =
-        Request { to_give: agent, step: Some((run, step)), ..Request::for_task(&task, role, folder) };
+    let brief = brief_of(run, step);
+    let request = Request { to_give: agent, step: Some(&brief), ..Request::for_task(&task, role, folder) };
     let mut execution = scripted::prepare(context, &call_id, request)?;
     let Some(call) = &mut execution.call else { return Ok(Err("it has no call".into())) };
     call.model = model.clone();
@@ -119,12 +123,13 @@ impl Call for RunFinish {
             return Err(Error::Invalid("status must be completed, failed, blocked or interrupted".into()));
         }
         let run = engine.as_worker(Self::NAME, &self.run_id, self.worker, |context, mut run| {
-            let outcome = Outcome { report: redact(&self.outcome.report).into_owned(), ..self.outcome };
+            let outcome =
+                Outcome { report: redact(&self.outcome.report).into_owned(), ..self.outcome.clone() };
             let outcome = judged(run.step(&self.step).map_err(Error::Invalid)?, outcome);
             if !run.finish(&self.step, self.attempt, outcome.clone(), context.now) {
                 return Ok(run);
             }
-            runs::save(context.unit, &mut run)?;
+            state::save(context.transaction, &mut run)?;
             let execution_id =
                 run.current_attempt(&self.step).and_then(|attempt| attempt.execution_id.as_ref());
             if let Some(execution) = execution_id.map(|id| context.tx.execution(id)).transpose()?.flatten() {
@@ -139,7 +144,7 @@ impl Call for RunFinish {
 fn end_execution(context: &mut Context, mut execution: Execution, outcome: Outcome) -> Result<()> {
     if outcome.status == AttemptStatus::Interrupted {
         execution.abandon(context.now, true);
-        return tracking::settle(context, &mut execution);
+        return context.transaction.save_execution(&execution);
     }
     let error = (outcome.status != AttemptStatus::Completed)
         .then(|| outcome.error.unwrap_or_else(|| outcome.status.to_string()));
@@ -157,14 +162,14 @@ fn end_execution(context: &mut Context, mut execution: Execution, outcome: Outco
 
 impl Call for RunRelease {
     fn call(self, engine: &Engine) -> Result<rpc::Run> {
-        let run = engine.commit(Self::NAME, Timestamp::now(), |unit| {
-            let mut run = runs::load(unit.tx, &self.run_id)?;
+        let run = engine.commit(Self::NAME, |transaction| {
+            let mut run = state::load(transaction.tx, &self.run_id)?;
             if run.progress.driver == Some(Driver::Worker(self.worker)) {
-                run.interrupt_attempts(unit.now);
+                run.interrupt_attempts(transaction.now);
                 run.progress.driver = None;
-                run.progress.halt = run.progress.halt.take().or(self.reason.map(Halt::Paused));
-                runs::tidy(unit, &run)?;
-                runs::save(unit, &mut run)?;
+                run.progress.halt = run.progress.halt.take().or(self.reason.clone().map(Halt::Paused));
+                state::tidy(transaction, &run)?;
+                state::save(transaction, &mut run)?;
             }
             Ok(run)
         })?;
@@ -174,10 +179,10 @@ impl Call for RunRelease {
 
 impl Call for RunUpdate {
     fn call(self, engine: &Engine) -> Result<rpc::Run> {
-        let run = engine.commit(Self::NAME, Timestamp::now(), |unit| {
-            let mut run = runs::load(unit.tx, &self.run_id)?;
-            run.vars.extend(self.vars);
-            runs::save(unit, &mut run).map(|()| run)
+        let run = engine.commit(Self::NAME, |transaction| {
+            let mut run = state::load(transaction.tx, &self.run_id)?;
+            run.vars.extend(self.vars.clone());
+            state::save(transaction, &mut run).map(|()| run)
         })?;
         engine.run_view(&run)
     }

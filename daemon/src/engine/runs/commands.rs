@@ -1,12 +1,12 @@
-//! `/orch:run` and `/orch:approve`.
+//! The slash commands that start, steer and show a run.
 
 use orchd_proto::pipeline::Budget;
-use orchd_proto::rpc::{Driver, RunResume, RunStart};
+use orchd_proto::rpc::{Driver, RunResume, RunStart, RunStatus};
 use serde_json::Map;
 
-use super::{Reply, usage};
+use super::{pipelines, state};
 use crate::engine::context::Context;
-use crate::engine::{pipelines, runs};
+use crate::engine::reply::{Reply, usage};
 use crate::error::{Error, Result};
 use crate::policy::arguments::{Arguments, Takes};
 use crate::policy::run::Run;
@@ -22,14 +22,14 @@ const FLAGS: [(&str, Takes); 5] = [
     ("--max-seconds", Takes::Word),
 ];
 
-pub(super) fn run(context: &mut Context, input: &str) -> Result<Reply> {
+pub fn run_command(context: &mut Context, input: &str) -> Result<Reply> {
     // After a pipeline's name, `--resume` and `--from` are words of its task.
     let flags = if input.starts_with("--") { &FLAGS[..] } else { &FLAGS[2..] };
     let arguments = Arguments::parse(input, flags).map_err(Error::Invalid)?;
     let budget = budget_in(&arguments).map_err(Error::Invalid)?;
     let driver = Driver::Session(context.session.id().to_owned());
     let run = if let Some(run_id) = arguments.flag("--resume") {
-        let Run { project, progress, .. } = runs::load(context.tx, run_id)?;
+        let Run { project, progress, .. } = state::load(context.tx, run_id)?;
         if project != context.session.view.project {
             return Err(Error::Conflict(format!(
                 "run {run_id} belongs to {}; resume it there",
@@ -40,8 +40,8 @@ pub(super) fn run(context: &mut Context, input: &str) -> Result<Reply> {
             context.answer.notices.push(format!("orchd: this conversation takes run {run_id} over. Steps that were under way in the other one start again."));
         }
         let from = arguments.flag("--from").map(str::to_owned);
-        runs::resume(
-            context.unit,
+        state::resume(
+            context.transaction,
             RunResume {
                 run_id: run_id.to_owned(),
                 driver,
@@ -55,18 +55,18 @@ pub(super) fn run(context: &mut Context, input: &str) -> Result<Reply> {
         let (name, task) = arguments.text.split_once(char::is_whitespace).unwrap_or((&arguments.text, ""));
         if name.is_empty() {
             let names: Vec<_> =
-                pipelines::all(context.tx, context.files)?.into_iter().map(|entry| entry.name).collect();
+                pipelines::all(context.tx, context.facts)?.into_iter().map(|entry| entry.name).collect();
             return Err(usage(&format!("{USAGE}. The pipelines are {}", names.join(", "))));
         }
         let (cwd, pipeline, task) =
             (context.session.start_folder.clone(), name.to_owned(), task.trim().to_owned());
-        runs::start(
-            context.unit,
-            context.files,
+        state::start(
+            context.transaction,
+            context.facts,
             RunStart { cwd, pipeline, task, driver: Some(driver), budget, vars: Map::new() },
         )?
     };
-    Ok(plan(context, &run))
+    plan(context, &run)
 }
 
 fn budget_in(arguments: &Arguments) -> std::result::Result<Budget, String> {
@@ -77,19 +77,39 @@ fn budget_in(arguments: &Arguments) -> std::result::Result<Budget, String> {
     })
 }
 
-pub(super) fn approve(context: &mut Context, step: &str) -> Result<Reply> {
+pub fn approve_command(context: &mut Context, step: &str) -> Result<Reply> {
     let none =
         || Error::NotFound("this conversation drives no run; `orchd approve RUN` approves any other".into());
     let mut run = context.tx.run_of(context.session.id())?.ok_or_else(none)?;
     run.approve(Some(step).filter(|step| !step.is_empty()), context.now).map_err(Error::Conflict)?;
     run.progress.hushed = false;
-    runs::save(context.unit, &mut run)?;
-    Ok(plan(context, &run))
+    state::save(context.transaction, &mut run)?;
+    plan(context, &run)
 }
 
-fn plan(context: &mut Context, run: &Run) -> Reply {
+fn plan(context: &mut Context, run: &Run) -> Result<Reply> {
     let memory = &mut context.session.memory;
     memory.outbox.retain(|advice| *advice != Advice::Plan);
     memory.used_tools = false;
-    Reply::ToModel(run.plan(context.files.catalog()))
+    Ok(Reply::ToModel(run.plan(context.facts.catalog()?)))
+}
+
+/// Cancels the named run, or else the conversation's, and returns a line about it.
+pub fn cancel_command(context: &Context, run_id: &str) -> Result<Option<String>> {
+    let run = match run_id {
+        "" => context.tx.open_run_of(context.session.id())?,
+        _ => Some(state::load(context.tx, run_id)?),
+    };
+    let Some(mut run) = run else { return Ok(None) };
+    run.progress.told = Some(RunStatus::Cancelled);
+    state::cancel(context.transaction, &mut run)?;
+    Ok(Some(run.describe()))
+}
+
+/// The conversation's run and its steps, for `/orch:status`.
+pub fn status_lines(context: &Context) -> Result<Vec<String>> {
+    let Some(run) = context.tx.run_of(context.session.id())? else { return Ok(Vec::new()) };
+    let mut lines = vec![run.describe()];
+    lines.extend(run.definition.steps.iter().map(|step| format!("  {}: {}", step.id, run.step_status(step))));
+    Ok(lines)
 }

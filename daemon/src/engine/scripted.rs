@@ -1,11 +1,10 @@
 //! Executions that a script or a headless worker carries out, and tells orchd about.
 
-use super::settle;
 use crate::engine::briefing::{self, Request};
 use crate::engine::context::Context;
 use crate::error::Result;
 use crate::policy::brief;
-use crate::policy::execution::{Call, Ending, Execution, Launch, StepRef, Work};
+use crate::policy::execution::{Call, Ending, Execution, Launch, Work};
 use crate::policy::redact::redact;
 
 pub struct Completion {
@@ -17,13 +16,13 @@ pub struct Completion {
 /// A running execution that is not stored yet. The caller is handed its brief, which counts as delivery.
 pub fn prepare(context: &mut Context, call_id: &str, request: Request) -> Result<Execution> {
     let brief = briefing::for_prompt(
-        context.tx,
-        context.files,
+        context.transaction,
+        context.facts,
         &Request { session: Some(&context.session), ..request },
     )?;
     let additions = brief.sections.around(request.task);
     context.count_injection(additions.before.len() + additions.after.len())?;
-    let host = context.files.host();
+    let host = context.facts.host;
     let call = Call {
         tool_use_id: call_id.to_owned(),
         time: context.now,
@@ -36,7 +35,7 @@ pub fn prepare(context: &mut Context, call_id: &str, request: Request) -> Result
             host,
         )),
         additions,
-        step: request.step.map(|(run, step)| StepRef { run_id: run.id.clone(), step: step.id.clone() }),
+        step: request.step.map(|brief| brief.step.clone()),
         chain: brief.chain,
         scripted: true,
         launch: Some(Launch { handoffs: brief.handoffs, ..Launch::default() }),
@@ -47,13 +46,13 @@ pub fn prepare(context: &mut Context, call_id: &str, request: Request) -> Result
     Ok(execution)
 }
 
-pub fn complete(context: &mut Context, execution: &mut Execution, completion: Completion) -> Result<()> {
+pub fn complete(context: &Context, execution: &mut Execution, completion: Completion) -> Result<()> {
     if let Some(work) = &mut execution.work {
         work.end(context.now, completion.ending);
         work.measure(completion.tokens, None);
         work.files_changed.extend(completion.files_changed);
     }
-    settle(context, execution)
+    context.transaction.save_execution(execution)
 }
 
 /// Redacted now, since a summary could cut a key short of its pattern.

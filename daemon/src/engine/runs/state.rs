@@ -5,13 +5,14 @@ use orchd_proto::rpc::{
     AttemptStatus, Driver, HandoffStatus, Outcome, RunResume, RunStart, RunStatus, Source, StepStatus,
 };
 
-use super::context::{Files, Unit};
-use super::departed::is_alive;
 use super::pipelines;
+use crate::engine::facts::Facts;
+use crate::engine::process::is_alive;
+use crate::engine::transaction::Transaction;
 use crate::error::{Error, Result};
 use crate::policy::execution::Execution;
 use crate::policy::run::{Halt, Progress, Run, judged};
-use crate::policy::session::Session;
+
 use crate::store::Tx;
 
 const MAX_TASK_BYTES: usize = 100_000;
@@ -34,39 +35,32 @@ pub fn as_it_stands(mut run: Run) -> Run {
     run
 }
 
-/// The blackboard that a session shares: its run's while that lasts, else its own.
-pub fn board_of(tx: &Tx, session: &Session) -> Result<String> {
-    let driven = tx.open_run_id_of(session.id())?;
-    let worked_for = session.view.worker.as_ref().map(|worker| worker.run_id.clone());
-    Ok(driven.or(worked_for).unwrap_or_else(|| session.id().to_owned()))
-}
-
-pub fn save(unit: &Unit, run: &mut Run) -> Result<()> {
+pub fn save(transaction: &Transaction, run: &mut Run) -> Result<()> {
     if matches!(run.progress.driver, Some(Driver::Session(_))) {
-        run.fail_unrenderable_steps(unit.now);
+        run.fail_unrenderable_steps(transaction.now);
     }
-    run.touch(unit.now);
+    run.touch(transaction.now);
     let status = run.status();
     if status.has_ended() {
-        unit.scrub_if_secret(&serde_json::to_string(&(&run.task, &run.definition))?);
+        transaction.scrub_if_secret(&serde_json::to_string(&(&run.task, &run.definition))?);
     }
     let (completed, total) = (run.steps_that_are(StepStatus::Completed).len(), run.definition.steps.len());
     let summary = format!("run of {} is {status}, {completed}/{total} steps", run.definition.name);
-    unit.announce(Some(&run.project), None, Some(&run.id), &summary);
-    unit.tx.save_run(run)
+    transaction.announce(Some(&run.project), None, Some(&run.id), &summary);
+    transaction.tx.save_run(run)
 }
 
-pub fn start(unit: &Unit, files: &Files, request: RunStart) -> Result<Run> {
+pub fn start(transaction: &Transaction, facts: &Facts, request: RunStart) -> Result<Run> {
     if request.task.len() > MAX_TASK_BYTES {
         return Err(Error::Invalid(format!("the task is over the limit of {MAX_TASK_BYTES} bytes")));
     }
-    let entry = pipelines::named(unit.tx, files, &request.pipeline)?;
+    let entry = pipelines::named(transaction.tx, facts, &request.pipeline)?;
     let id = format!("run-{:08x}", fastrand::u32(..));
     if let Some(Driver::Session(session_id)) = &request.driver {
-        make_way(unit, session_id, &id, &entry.definition)?;
+        make_way(transaction, session_id, &id, &entry.definition)?;
     }
     if entry.source != Source::Registered {
-        unit.tx.save_pipeline(files.key(), &entry, unit.now)?;
+        transaction.tx.save_pipeline(&facts.project, &entry, transaction.now)?;
     }
     let mut run = Run {
         id,
@@ -74,17 +68,17 @@ pub fn start(unit: &Unit, files: &Files, request: RunStart) -> Result<Run> {
         budget: request.budget.or(entry.definition.budget),
         definition: entry.definition,
         task: request.task,
-        project: files.key().to_owned(),
+        project: facts.project.clone(),
         cwd: request.cwd,
         vars: request.vars,
-        started_at: unit.now,
+        started_at: transaction.now,
         progress: Progress::driven_by(request.driver),
     };
-    save(unit, &mut run).map(|()| run)
+    save(transaction, &mut run).map(|()| run)
 }
 
 /// Checks that a conversation can drive this pipeline, frees it of its earlier run, and gives the run its notes.
-fn make_way(unit: &Unit, session_id: &str, run_id: &str, pipeline: &Pipeline) -> Result<()> {
+fn make_way(transaction: &Transaction, session_id: &str, run_id: &str, pipeline: &Pipeline) -> Result<()> {
     if let Some(step) =
         pipeline.steps.iter().find(|step| step.uses.is_some() || step.kind() == StepKind::SlashCommand)
     {
@@ -94,8 +88,8 @@ fn make_way(unit: &Unit, session_id: &str, run_id: &str, pipeline: &Pipeline) ->
             step.id
         )));
     }
-    unit.tx.share_notes(session_id, run_id)?;
-    let Some(mut earlier) = unit.tx.run_of(session_id)?.filter(|earlier| earlier.id != run_id) else {
+    transaction.tx.share_notes(session_id, run_id)?;
+    let Some(mut earlier) = transaction.tx.run_of(session_id)?.filter(|earlier| earlier.id != run_id) else {
         return Ok(());
     };
     if matches!(earlier.status(), RunStatus::Running | RunStatus::Waiting) {
@@ -106,11 +100,11 @@ fn make_way(unit: &Unit, session_id: &str, run_id: &str, pipeline: &Pipeline) ->
         )));
     }
     earlier.progress.driver = None;
-    unit.tx.save_run(&earlier)
+    transaction.tx.save_run(&earlier)
 }
 
-pub fn resume(unit: &Unit, request: RunResume) -> Result<Run> {
-    let mut run = load(unit.tx, &request.run_id)?;
+pub fn resume(transaction: &Transaction, request: RunResume) -> Result<Run> {
+    let mut run = load(transaction.tx, &request.run_id)?;
     let changes_hands = run.progress.driver.as_ref() != Some(&request.driver);
     if let Some(Driver::Worker(pid)) =
         run.progress.driver.clone().filter(|_| changes_hands && !run.status().has_ended())
@@ -127,11 +121,11 @@ pub fn resume(unit: &Unit, request: RunResume) -> Result<Run> {
         && request.from.is_none();
     if changes_hands || is_stuck {
         run.stop_clock();
-        run.interrupt_attempts(unit.now);
+        run.interrupt_attempts(transaction.now);
     }
     run.resume(request.driver.clone(), request.budget).map_err(Error::Conflict)?;
     if let Some(step) = &request.from {
-        run.redo(step, unit.now).map_err(Error::Invalid)?;
+        run.redo(step, transaction.now).map_err(Error::Invalid)?;
     }
     if let Some(id) = &request.mark_complete {
         let by_hand = Outcome {
@@ -145,47 +139,49 @@ pub fn resume(unit: &Unit, request: RunResume) -> Result<Run> {
                 "cannot mark `{id}` complete: {fault}. Give its values with --set KEY=VALUE"
             )));
         }
-        run.record(id, outcome, unit.now).map_err(Error::Conflict)?;
+        run.record(id, outcome, transaction.now).map_err(Error::Conflict)?;
     }
     if let Driver::Session(session_id) = &request.driver {
-        make_way(unit, session_id, &run.id, &run.definition)?;
+        make_way(transaction, session_id, &run.id, &run.definition)?;
     }
-    tidy(unit, &run)?;
-    save(unit, &mut run).map(|()| run)
+    tidy(transaction, &run)?;
+    save(transaction, &mut run).map(|()| run)
 }
 
-pub fn cancel(unit: &Unit, run: &mut Run) -> Result<()> {
+pub fn cancel(transaction: &Transaction, run: &mut Run) -> Result<()> {
     if run.status() == RunStatus::Completed {
         return Err(Error::Conflict(format!("run {} is already completed", run.id)));
     }
-    run.interrupt_attempts(unit.now);
+    run.interrupt_attempts(transaction.now);
     run.progress.halt = Some(Halt::Cancelled);
-    tidy(unit, run)?;
-    save(unit, run)
+    tidy(transaction, run)?;
+    save(transaction, run)
 }
 
 /// Ends the executions of interrupted attempts, and drops the handoffs that can no longer be delivered.
-pub fn tidy(unit: &Unit, run: &Run) -> Result<()> {
+pub fn tidy(transaction: &Transaction, run: &Run) -> Result<()> {
     let is_cancelled = run.status() == RunStatus::Cancelled;
     let attempts = run.definition.steps.iter().flat_map(|step| run.attempts(&step.id));
     let interrupted = attempts.filter(|attempt| attempt.outcome.status == AttemptStatus::Interrupted);
     for id in interrupted.filter_map(|attempt| attempt.execution_id.as_ref()) {
         // Cancelling does not stop the host's agents.
         let is_over = |execution: &Execution| execution.is_scripted() || !is_cancelled;
-        if let Some(mut execution) =
-            unit.tx.execution(id)?.filter(|execution| execution.status().is_open() && is_over(execution))
+        if let Some(mut execution) = transaction
+            .tx
+            .execution(id)?
+            .filter(|execution| execution.status().is_open() && is_over(execution))
         {
-            execution.abandon(unit.now, true);
-            unit.tx.save_execution(&execution)?;
+            execution.abandon(transaction.now, true);
+            transaction.save_execution(&execution)?;
         }
     }
-    for handoff in unit.tx.handoffs_of_run(&run.id)? {
+    for handoff in transaction.tx.handoffs_of_run(&run.id)? {
         let needs = handoff.step.as_ref().and_then(|step| run.definition.step(step));
         let is_current = needs.is_some_and(|step| {
             step.needs.iter().any(|need| run.handoff_id(need, &step.id).as_ref() == Some(&handoff.id))
         });
         if handoff.status == HandoffStatus::Pending && (is_cancelled || !is_current) {
-            unit.tx.delete_handoff(&handoff.id)?;
+            transaction.tx.delete_handoff(&handoff.id)?;
         }
     }
     Ok(())

@@ -3,8 +3,8 @@
 use orchd_proto::event::ToolResult;
 use orchd_proto::rpc::{AttemptStatus, Outcome, StepStatus};
 
+use super::state;
 use crate::engine::context::Context;
-use crate::engine::runs;
 use crate::error::Result;
 use crate::policy::message::message;
 use crate::policy::redact::redact;
@@ -24,17 +24,17 @@ fn command_step(context: &Context, command: &str) -> Result<Option<(Run, String,
 }
 
 /// Says whether the call is a step's command.
-pub fn requested(context: &mut Context, call_id: &str, command: &str) -> Result<bool> {
+pub fn command_requested(context: &mut Context, call_id: &str, command: &str) -> Result<bool> {
     let Some((mut run, id, status)) = command_step(context, command)? else { return Ok(false) };
     if status != StepStatus::Pending {
         return Ok(true);
     }
     // An early test run harms nobody, but what waits for a person's approval must not run without it.
     let needs = run.step(&id).map(|step| run.unmet_needs(step).join(" and ")).unwrap_or_default();
-    if context.speaks && run.awaits_approval_before(&id) {
-        let (why, plan) = (format!("it needs {needs} first"), run.plan(context.files.catalog()));
+    if context.is_heard && run.awaits_approval_before(&id) {
+        let (why, plan) = (format!("it needs {needs} first"), run.plan(context.facts.catalog()?));
         context.answer.refusal = Some(message!("step_refused", "step": id, "why": why, "plan": plan));
-    } else if context.speaks {
+    } else if context.is_heard {
         context.answer.context.push(message!("command_too_early", "step": id, "needs": needs));
     }
     run.progress.spent_calls.insert(call_id.to_owned());
@@ -42,7 +42,12 @@ pub fn requested(context: &mut Context, call_id: &str, command: &str) -> Result<
 }
 
 /// A failed command step may be run again, since the model is meant to fix what it found.
-pub fn finished(context: &mut Context, call_id: &str, command: &str, result: &ToolResult) -> Result<()> {
+pub fn command_finished(
+    context: &mut Context,
+    call_id: &str,
+    command: &str,
+    result: &ToolResult,
+) -> Result<()> {
     let Some((mut run, id, _)) = command_step(context, command)? else { return Ok(()) };
     let output = |text: &str| tail(&redact(text), COMMAND_OUTPUT).to_owned();
     let outcome = match result {
@@ -55,7 +60,7 @@ pub fn finished(context: &mut Context, call_id: &str, command: &str, result: &To
     let Ok(outcome) = run.step(&id).map(|step| judged(step, outcome)) else { return Ok(()) };
     if run.progress.spent_calls.insert(call_id.to_owned()) && run.record(&id, outcome, context.now).is_ok() {
         context.session.advise(Advice::Plan);
-        runs::save(context.unit, &mut run)?;
+        state::save(context.transaction, &mut run)?;
     }
     Ok(())
 }

@@ -1,0 +1,20 @@
+//! All that the engine does with runs. The rest of the engine uses only what is exported here.
+
+mod binding;
+mod command_steps;
+mod commands;
+mod conversation;
+mod pipeline_calls;
+mod pipelines;
+mod run_calls;
+mod state;
+mod steps;
+mod worker_calls;
+
+pub use binding::{Binding, bind};
+pub use command_steps::{command_finished, command_requested};
+pub use commands::{approve_command, cancel_command, run_command, status_lines};
+pub use conversation::{
+    is_under_way, lift_suspension, move_to_successor, plan, remind, require_run, stop_reminding, suspend,
+};
+pub use steps::{StepInRun, follow, reject_output, step_brief};
