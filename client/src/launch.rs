@@ -6,13 +6,14 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, io, thread};
 
+use orchd_hosts::claude::variables;
 use orchd_proto::home::{Home, open_lock};
 
 use crate::wire::Wire;
 use crate::{Error, Result};
 
 /// All that a daemon takes from the environment of whoever happens to start it.
-const INHERITED: [&str; 4] = ["HOME", "CLAUDE_CONFIG_DIR", "XDG_CONFIG_HOME", "ORCHD_LOG"];
+const INHERITED: [&str; 4] = ["HOME", variables::CONFIG_DIR, "XDG_CONFIG_HOME", "ORCHD_LOG"];
 
 /// While this is held, no other client starts a daemon.
 pub struct StartLock {

@@ -40,22 +40,6 @@ pub struct Envelope {
     pub payload: Box<RawValue>,
 }
 
-impl Envelope {
-    /// Whether a person is likely to see a `systemMessage` in the answer to this event.
-    pub fn reaches_user(&self) -> bool {
-        #[derive(Deserialize)]
-        struct Heading {
-            hook_event_name: String,
-            agent_id: Option<serde::de::IgnoredAny>,
-        }
-        const SHOWN: [&str; 5] = ["SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"];
-        self.worker.is_none()
-            && serde_json::from_str(self.payload.get()).is_ok_and(|heading: Heading| {
-                heading.agent_id.is_none() && SHOWN.contains(&heading.hook_event_name.as_str())
-            })
-    }
-}
-
 /// A moment in microseconds of `CLOCK_MONOTONIC`, which all of a machine's processes share and nobody sets.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]

@@ -133,9 +133,3 @@ fn make_private<'a>(dir: &'a Path, inspect: fn(&'a Path) -> io::Result<fs::Metad
     }
     Ok(())
 }
-
-/// The host's folder for the user: `$CLAUDE_CONFIG_DIR`, else `~/.claude`.
-pub fn host_user_dir() -> Option<PathBuf> {
-    let moved = env::var_os("CLAUDE_CONFIG_DIR").filter(|dir| !dir.is_empty());
-    moved.map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".claude")))
-}

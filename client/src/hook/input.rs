@@ -4,6 +4,7 @@ use std::env;
 use std::io::{self, Read};
 use std::time::{Instant, SystemTime};
 
+use orchd_hosts::claude::variables;
 use orchd_proto::envelope::{
     ENVELOPE_VERSION, Envelope, MAX_PAYLOAD_BYTES, RUN_VARIABLE, STEP_VARIABLE, WorkerStep,
 };
@@ -22,8 +23,8 @@ pub fn read_envelope(deadline: Instant) -> Result<Envelope, String> {
         id: format!("{time_us:013x}{:06x}{:08x}", std::process::id(), fastrand::u32(..)),
         time_us,
         registration: registration.filter(|name| !name.starts_with('-')).unwrap_or_default(),
-        host_pid: variable("CLAUDE_PID").and_then(|pid| pid.parse().ok()),
-        project_dir: variable("CLAUDE_PROJECT_DIR"),
+        host_pid: variable(variables::PID).and_then(|pid| pid.parse().ok()),
+        project_dir: variable(variables::PROJECT_DIR),
         worker: variable(RUN_VARIABLE)
             .zip(variable(STEP_VARIABLE))
             .map(|(run_id, step)| WorkerStep { run_id, step }),

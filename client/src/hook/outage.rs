@@ -4,20 +4,21 @@ use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::path::PathBuf;
 
+use orchd_hosts::claude::NAME;
+use orchd_hosts::claude::hook::notice;
 use orchd_proto::envelope::Envelope;
 use orchd_proto::home::Home;
 
 /// The output that tells the user, unless they have been told.
 pub fn announce(home: &Home, envelope: &Envelope, reason: &str, spooled: bool) -> Option<String> {
-    if !envelope.reaches_user() || !is_first(home) {
+    let reaches_user = envelope.worker.is_none() && notice::is_shown(envelope.payload.get());
+    if !reaches_user || !is_first(home) {
         return None;
     }
     let events = if spooled { "Events are kept for later" } else { "Events are not recorded" };
     let message =
-        format!("orchd is not working: {reason}. {events}, and Claude Code carries on. Run `orchd doctor`.");
-    // A `Value` would bring all of its code into `orch-hook`.
-    let message = serde_json::to_string(&message.replace(char::is_control, " ")).ok()?;
-    Some(format!(r#"{{"systemMessage":{message}}}"#))
+        format!("orchd is not working: {reason}. {events}, and {NAME} carries on. Run `orchd doctor`.");
+    notice::output(&message.replace(char::is_control, " "))
 }
 
 pub fn end(home: &Home) {

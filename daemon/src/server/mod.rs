@@ -17,7 +17,7 @@ use std::time::Duration;
 use anyhow::Context;
 use jsonrpsee::types::ErrorObject;
 use orchd_proto::envelope::MAX_PAYLOAD_BYTES;
-use orchd_proto::home::{Home, host_user_dir};
+use orchd_proto::home::Home;
 use orchd_proto::rpc::Status;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
@@ -75,7 +75,7 @@ impl Daemon {
             started_at: jiff::Timestamp::now(),
             home: home.dir().into(),
             socket: home.socket(),
-            host_dir: host_user_dir(),
+            host_dir: crate::host::paths::user_dir(),
         };
         let (engine, intake) = (Engine::new(database, home), Intake::new(home));
         let shared = Arc::new(Shared {
