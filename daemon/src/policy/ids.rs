@@ -58,3 +58,10 @@ ids! {
     /// A stored report or output.
     ReportId,
 }
+
+impl ReportId {
+    /// Equal texts get one id, and so are stored once.
+    pub fn of(text: &str) -> Self {
+        Self(format!("{:032x}", twox_hash::XxHash3_128::oneshot(text.as_bytes())))
+    }
+}
