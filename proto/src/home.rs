@@ -80,6 +80,11 @@ impl Home {
         self.dir.join("runs")
     }
 
+    /// Locked by a worker for as long as it lives. The worker picks `token` at random.
+    pub fn worker_lock(&self, token: u32) -> PathBuf {
+        self.dir.join("workers").join(format!("{token:08x}.lock"))
+    }
+
     pub fn logs(&self) -> PathBuf {
         self.dir.join("log")
     }

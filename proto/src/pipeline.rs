@@ -1,10 +1,12 @@
 //! A pipeline as users write it.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Pipeline {
     pub name: String,
@@ -15,10 +17,13 @@ pub struct Pipeline {
     pub triggers: Vec<String>,
     #[serde(default, skip_serializing_if = "Budget::is_unlimited")]
     pub budget: Budget,
+    /// A JSON Schema for each value in `vars`. One with no `default` is required.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inputs: Option<Map<String, Value>>,
     pub steps: Vec<Step>,
 }
 
-/// One of `agent`, `run`, `approval` and `command` gives the step's kind.
+/// One of `agent`, `run`, `approval`, `command`, `pipeline` and `uses: checks` gives the step's kind.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Step {
@@ -38,7 +43,13 @@ pub struct Step {
     /// A slash command with its arguments, for headless runs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
-    /// Built-in logic that runs around an agent step, for headless runs.
+    /// Another pipeline, whose steps join the run. `prompt` is its task.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pipeline: Option<String>,
+    /// That pipeline's inputs. A string is a template.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub with: Map<String, Value>,
+    /// Built-in logic: the project's checks, or what runs around an agent step in a headless run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub uses: Option<Uses>,
     /// The agent's task, as a template. By default, the run's task.
@@ -63,10 +74,54 @@ pub struct Step {
     /// Where a headless step works, relative to the run's folder.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cwd: Option<String>,
+    /// Environment variables of a command, as templates.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub env: BTreeMap<String, Value>,
+    /// An expression. The step is skipped unless it is true.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub when: Option<Expression>,
+    /// An expression over the step's `output`. The step fails unless it is true.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expect: Option<Expression>,
+    /// What to do again when the step has failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub on_failure: Option<OnFailure>,
+    /// The step's failure counts as a met need, and does not fail the run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub allow_failure: bool,
+    /// The step runs once nothing before it can go further, also after a failure.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub always: bool,
+    /// An expression that gives a list, or a list. The step is done for each item.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub for_each: Option<Expression>,
+    /// How many items may be under way at once.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parallel: Option<u32>,
+}
+
+/// A MiniJinja expression without its braces. YAML reads `when: false` and `for_each: [a, b]` as values.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected an expression without braces, true, false or a list")]
+pub enum Expression {
+    Flag(bool),
+    List(Vec<Value>),
+    Source(String),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct OnFailure {
+    /// The step itself, or one that it builds on.
+    pub redo: String,
+    /// How often the work may go back.
+    pub max: u32,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Uses {
+    #[serde(rename = "checks")]
+    Checks,
     #[serde(rename = "issue.plan")]
     IssuePlan,
     #[serde(rename = "issue.build")]
@@ -84,10 +139,30 @@ pub enum StepKind {
     Shell,
     Approval,
     SlashCommand,
+    Checks,
+    Pipeline,
+}
+
+impl StepKind {
+    /// Whether a model does it, so that it counts as a spawn.
+    pub fn asks_a_model(self) -> bool {
+        match self {
+            Self::Agent | Self::SlashCommand => true,
+            Self::Shell | Self::Approval | Self::Checks | Self::Pipeline => false,
+        }
+    }
+
+    /// Whether a shell does it.
+    pub fn is_command(self) -> bool {
+        match self {
+            Self::Shell | Self::Checks => true,
+            Self::Agent | Self::SlashCommand | Self::Approval | Self::Pipeline => false,
+        }
+    }
 }
 
 /// Caps on a run. At a cap the run pauses.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Budget {
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -97,6 +172,9 @@ pub struct Budget {
     /// Counted while the run is not paused.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seconds: Option<u64>,
+    /// Dollars, which only some drivers can count.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usd: Option<f64>,
 }
 
 impl Budget {
@@ -110,6 +188,7 @@ impl Budget {
             tokens: self.tokens.or(other.tokens),
             spawns: self.spawns.or(other.spawns),
             seconds: self.seconds.or(other.seconds),
+            usd: self.usd.or(other.usd),
         }
     }
 }
@@ -121,15 +200,24 @@ impl Pipeline {
 }
 
 impl Step {
-    pub fn kind(&self) -> StepKind {
-        if self.run.is_some() {
-            StepKind::Shell
-        } else if self.approval.is_some() {
-            StepKind::Approval
-        } else if self.command.is_some() {
-            StepKind::SlashCommand
-        } else {
-            StepKind::Agent
+    /// Each key that gives the step a kind. A valid step has exactly one.
+    pub fn kinds(&self) -> Vec<(&'static str, StepKind)> {
+        let keys = [
+            ("agent", self.agent.is_some(), StepKind::Agent),
+            ("run", self.run.is_some(), StepKind::Shell),
+            ("approval", self.approval.is_some(), StepKind::Approval),
+            ("command", self.command.is_some(), StepKind::SlashCommand),
+            ("pipeline", self.pipeline.is_some(), StepKind::Pipeline),
+            ("uses", self.uses == Some(Uses::Checks), StepKind::Checks),
+        ];
+        keys.into_iter().filter(|(_, is_given, _)| *is_given).map(|(key, _, kind)| (key, kind)).collect()
+    }
+
+    /// `None` for a step that the checks refuse.
+    pub fn kind(&self) -> Option<StepKind> {
+        match self.kinds()[..] {
+            [(_, kind)] => Some(kind),
+            _ => None,
         }
     }
 }

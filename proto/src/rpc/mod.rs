@@ -40,6 +40,7 @@ mod note;
 mod pipeline;
 mod run;
 mod session;
+mod worker;
 
 pub use agent::*;
 pub use compliance::*;
@@ -51,6 +52,7 @@ pub use note::*;
 pub use pipeline::*;
 pub use run::*;
 pub use session::*;
+pub use worker::*;
 
 /// Error codes beside JSON-RPC's own.
 pub const NOT_FOUND: i32 = -32001;
@@ -116,12 +118,14 @@ methods! {
     "pipeline.metrics": PipelineMetricsGet => PipelineMetricsList,
     "prompt.build": PromptBuild => BuiltPrompt,
     "protocol.get": ProtocolGet => Text,
+    "run.advance": RunAdvance => RunProgress,
     "run.approve": RunApprove => Run,
     "run.cancel": RunCancel => Run,
     "run.claim": RunClaim => Claim,
     "run.finish": RunFinish => Run,
     "run.get": RunGet => Run,
     "run.list": RunList => Runs,
+    "run.reject": RunReject => Run,
     "run.release": RunRelease => Run,
     "run.resume": RunResume => Run,
     "run.start": RunStart => Run,

@@ -30,6 +30,8 @@ words! {
         Completed,
         Failed,
         Blocked,
+        /// Its `when` was false.
+        Skipped,
     }
 
     pub enum AttemptStatus {
@@ -41,6 +43,22 @@ words! {
         Blocked,
         /// Cut short. It does not use up a retry.
         Interrupted,
+        Skipped,
+    }
+
+    /// What a run needs from a person.
+    pub enum Need {
+        Approval,
+        Permission,
+        /// A usage limit must reset, or be raised.
+        Limit,
+        Budget,
+        SignIn,
+        Failure,
+        /// It completed, but its review asks for changes.
+        Review,
+        /// Nothing drives it.
+        Driver,
     }
 }
 
@@ -68,12 +86,22 @@ wire! {
         pub version: String,
         /// The definition that the run is pinned to.
         pub definition: Pipeline,
+        /// The definitions of the pipelines that its steps name, likewise pinned.
+        #[serde(default)]
+        pub nested: BTreeMap<String, Pipeline>,
+        /// Its agents' answers come from a file, and it stays out of the metrics.
+        #[serde(default)]
+        pub stub: bool,
         pub task: String,
         pub project: PathBuf,
         pub cwd: PathBuf,
         pub status: RunStatus,
         /// Why it is not running.
         pub reason: Option<String>,
+        pub need: Option<Need>,
+        /// The shell commands that go on from here.
+        #[serde(default)]
+        pub next: Vec<String>,
         pub driver: Option<Driver>,
         pub started_at: Timestamp,
         pub updated_at: Timestamp,
@@ -81,9 +109,16 @@ wire! {
         pub tokens: u64,
         pub estimated_tokens: u64,
         pub cost_usd: f64,
+        /// A model worked whose dollars are not known, so `cost_usd` is only a part of the cost.
+        #[serde(default)]
+        pub cost_unknown: bool,
+        /// The time for which it was running, without its waits.
+        #[serde(default)]
+        pub active_seconds: f64,
         pub spawns: u32,
         /// Values that templates see as `vars`.
         pub vars: Map<String, Value>,
+        /// In the pipeline's order. A step's items or nested steps follow it.
         pub steps: Vec<RunStep>,
         /// The state of the run and what to do next, in words for a model.
         pub plan: String,
@@ -91,6 +126,21 @@ wire! {
 
     pub struct RunStep {
         pub id: String,
+        /// The step that this one is an item or a nested step of.
+        pub parent: Option<String>,
+        /// The value of an item.
+        pub item: Option<Value>,
+        /// How many items a step with `for_each` has, once that is known.
+        pub items: Option<u32>,
+        /// From 1. It rises each time that a failure sends the work back past this step.
+        #[serde(default)]
+        pub round: u32,
+        /// The failed attempts that last sent the work back to it.
+        #[serde(default)]
+        pub feedback: Vec<AttemptRef>,
+        /// Its failure does not fail the run.
+        #[serde(default)]
+        pub allow_failure: bool,
         pub kind: StepKind,
         pub agent: Option<String>,
         pub needs: Vec<String>,
@@ -99,6 +149,8 @@ wire! {
         pub stale: bool,
         /// What the user is asked, while it awaits approval.
         pub question: Option<String>,
+        /// Tells this question from the one that the same step asks in another round.
+        pub question_id: Option<String>,
         /// The output of the attempt that completed it.
         pub output: Option<Value>,
         pub tokens: u64,
@@ -106,10 +158,17 @@ wire! {
         pub attempts: Vec<Attempt>,
     }
 
+    pub struct AttemptRef {
+        pub step: String,
+        pub attempt: u32,
+    }
+
     /// One try at a step. A finished attempt is a checkpoint.
     pub struct Attempt {
         /// From 1.
         pub number: u32,
+        #[serde(default)]
+        pub round: u32,
         /// For each need, the attempt that this one built on.
         pub built_on: BTreeMap<String, u32>,
         pub execution_id: Option<String>,
@@ -125,8 +184,10 @@ wire! {
         #[serde(default)]
         pub report: String,
         pub output: Option<Value>,
-        /// What went wrong, with its remedy.
+        /// What went wrong.
         pub error: Option<String>,
+        /// What a person must do about it. The run's `need` and `next` follow from this.
+        pub obstacle: Option<Obstacle>,
         /// Paths of the files that it made or changed.
         #[serde(default)]
         pub artifacts: Vec<String>,
@@ -134,9 +195,35 @@ wire! {
         pub tokens: u64,
         #[serde(default)]
         pub cost_usd: f64,
+        /// Its host gives no figure in dollars.
+        #[serde(default)]
+        pub cost_unknown: bool,
+        /// The calls that the host refused, a line each.
+        #[serde(default)]
+        pub refusals: Vec<String>,
+        /// The coding agent that did a headless step, and its id for that session.
+        pub host: Option<String>,
+        pub host_session: Option<String>,
+    }
+
+    #[derive(PartialEq)]
+    #[serde(tag = "kind", rename_all = "snake_case")]
+    pub enum Obstacle {
+        /// Calls were refused. `rules` would allow them, and is empty if no rule can.
+        Permission { rules: Vec<String> },
+        /// A usage limit or a rate limit.
+        Limit { resets_at: Option<Timestamp> },
+        SignIn,
+        /// The attempt was stopped at one of the run's caps.
+        Budget,
+        /// A person can do the step by hand. `set` names the values to give, such as `plan_file=PATH`.
+        ByHand { set: Vec<String>, worth_retrying: bool },
+        /// The step completed, but asks for changes, which redoing the step `redo` would make.
+        Review { redo: String },
     }
 
     /// Starts a run of a pipeline.
+    #[derive(Default)]
     pub struct RunStart {
         pub cwd: PathBuf,
         pub pipeline: String,
@@ -144,6 +231,11 @@ wire! {
         pub task: String,
         /// Without one, the run is paused until it is resumed.
         pub driver: Option<Driver>,
+        /// The token of the lock file that a worker holds. Without one, it is known by its pid.
+        pub lock: Option<u32>,
+        /// Marks a run whose agents' answers come from a file.
+        #[serde(default)]
+        pub stub: bool,
         /// Caps that replace the pipeline's own.
         #[serde(default)]
         pub budget: Budget,
@@ -173,6 +265,11 @@ wire! {
     pub struct RunResume {
         pub run_id: String,
         pub driver: Driver,
+        pub lock: Option<u32>,
+        /// Goes on after a wait: failed steps stay failed, no round is given back, and only steps
+        /// that met a usage limit are unblocked.
+        #[serde(default)]
+        pub carry_on: bool,
         /// A step to redo, with its successors.
         pub from: Option<String>,
         /// A step that was done by hand.
@@ -195,37 +292,18 @@ wire! {
         pub run_id: String,
         /// Needed only when several steps wait.
         pub step: Option<String>,
+        /// The step's `question_id`. If the step asks anew since then, the answer is refused.
+        pub question_id: Option<String>,
     }
 
-    /// Starts an attempt at a ready step. At a cap it is refused and the run pauses.
-    /// Claiming a step that the worker already holds returns the same attempt.
-    pub struct RunClaim {
+    /// Fails a step that awaits approval. The message is its feedback.
+    pub struct RunReject {
         pub run_id: String,
-        /// The driving worker's pid.
-        pub worker: u32,
-        pub step: String,
-        /// Where the step will work, so that it can read the reports that do not fit its brief.
-        pub cwd: Option<PathBuf>,
-    }
-
-    pub struct Claim {
-        pub attempt: u32,
-        /// An agent step's whole brief, a slash command with its arguments, or a shell script.
-        pub input: String,
-        /// The step's model, else its agent's.
-        pub model: Option<String>,
-    }
-
-    /// Ends an attempt. A completed one fails if its output breaks the step's schema, or if its
-    /// report says that the work could not be done. Without `output`, that is read from the
-    /// report. Finishing an attempt again changes nothing.
-    pub struct RunFinish {
-        pub run_id: String,
-        pub worker: u32,
-        pub step: String,
-        pub attempt: u32,
-        #[serde(flatten)]
-        pub outcome: Outcome,
+        /// Needed only when several steps wait.
+        pub step: Option<String>,
+        pub message: String,
+        /// The step's `question_id`. If the step asks anew since then, the answer is refused.
+        pub question_id: Option<String>,
     }
 
     /// Merges values into a run's `vars`.
@@ -233,12 +311,20 @@ wire! {
         pub run_id: String,
         pub vars: Map<String, Value>,
     }
+}
 
-    /// Gives up driving a run. Its running attempts become interrupted.
-    pub struct RunRelease {
-        pub run_id: String,
-        pub worker: u32,
-        pub reason: Option<String>,
+impl RunResume {
+    pub fn new(run_id: String, driver: Driver) -> Self {
+        Self {
+            run_id,
+            driver,
+            lock: None,
+            carry_on: false,
+            from: None,
+            mark_complete: None,
+            set: Map::new(),
+            budget: Budget::default(),
+        }
     }
 }
 
@@ -249,9 +335,14 @@ impl Outcome {
             report: String::new(),
             output: None,
             error: None,
+            obstacle: None,
             artifacts: Vec::new(),
             tokens: 0,
             cost_usd: 0.0,
+            cost_unknown: false,
+            refusals: Vec::new(),
+            host: None,
+            host_session: None,
         }
     }
 
