@@ -109,6 +109,16 @@ pub enum Expression {
     Source(String),
 }
 
+impl std::fmt::Display for Expression {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Flag(flag) => flag.fmt(formatter),
+            Self::List(items) => Value::from(items.clone()).fmt(formatter),
+            Self::Source(source) => source.fmt(formatter),
+        }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct OnFailure {

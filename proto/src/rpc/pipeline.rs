@@ -74,6 +74,12 @@ wire! {
         /// From 0 to 100: of a pipeline's runs, or of a step's attempts.
         pub success_rate: f64,
         pub retries: u32,
+        /// How often a failure sent the work back past it.
+        #[serde(default)]
+        pub rounds: u32,
+        /// How often the step, or any of the pipeline's steps, was skipped.
+        #[serde(default)]
+        pub skipped: u32,
         pub mean_tokens: u64,
         pub estimated_tokens: Option<u64>,
         pub mean_duration_ms: u64,

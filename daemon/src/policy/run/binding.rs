@@ -1,28 +1,38 @@
-//! Which step a spawn or a shell call belongs to, and what each step is given.
+//! Which step a spawn or a shell call belongs to.
 
-use orchd_proto::pipeline::{Step, StepKind};
-use orchd_proto::rpc::{Driver, StepStatus};
+use orchd_proto::pipeline::StepKind;
+use orchd_proto::rpc::StepStatus;
 
 use super::Run;
-use crate::policy::brief::reports::Report;
+use super::attempt::Reports;
+use super::graph::{NodeIndex, Shape};
+use crate::error::{Error, Result};
 use crate::policy::catalog::Catalog;
-use crate::policy::template;
-use crate::policy::text::length;
 
-/// The longest command that a conversation is asked to run, in characters.
-pub const MAX_COMMAND: usize = 4_000;
 const TAG_OPENING: &str = "[orchd-step ";
+
+/// The text before a prompt's first tag, inside it, and after it. An item's id has brackets of its own.
+fn split_at_tag(prompt: &str) -> Option<(&str, &str, &str)> {
+    let (before, rest) = prompt.split_once(TAG_OPENING)?;
+    let mut depth = 0;
+    for (at, character) in rest.char_indices() {
+        match character {
+            '[' => depth += 1,
+            ']' if depth == 0 => return Some((before, &rest[..at], &rest[at + 1..])),
+            ']' => depth -= 1,
+            _ => {}
+        }
+    }
+    None
+}
 
 /// The run and the step that a prompt's first tag names.
 pub fn tag_in(prompt: &str) -> Option<(&str, &str)> {
-    let (_, rest) = prompt.split_once(TAG_OPENING)?;
-    rest.split_once(']')?.0.trim().split_once('/')
+    split_at_tag(prompt)?.1.trim().split_once('/')
 }
 
 pub fn without_tag(prompt: &str) -> String {
-    let parts =
-        prompt.split_once(TAG_OPENING).and_then(|(before, rest)| Some([before, rest.split_once(']')?.1]));
-    parts.map_or_else(|| prompt.to_owned(), |parts| parts.concat())
+    split_at_tag(prompt).map_or_else(|| prompt.to_owned(), |(before, _, after)| [before, after].concat())
 }
 
 /// The type by which the host starts an agent: its own if the host knows it.
@@ -35,92 +45,72 @@ pub fn subagent_type_for<'a>(agent: &'a str, catalog: &'a Catalog) -> &'a str {
 }
 
 impl Run {
-    pub fn tag(&self, step: &Step) -> String {
-        format!("{TAG_OPENING}{}/{}]", self.id, step.id)
+    pub fn tag(&self, index: NodeIndex) -> String {
+        format!("{TAG_OPENING}{}/{}]", self.id, self.nodes[index].id)
+    }
+
+    /// The steps that a driver has yet to do, whether or not they are ready.
+    fn unfinished_steps(&self) -> impl Iterator<Item = NodeIndex> {
+        self.steps().into_iter().filter(|&index| {
+            let node = &self.nodes[index];
+            let is_within_met_step = self.lineage(index).any(|outer| self.nodes[outer].standing.is_met);
+            node.shape == Shape::Single && node.checkpoint().is_none() && !is_within_met_step
+        })
     }
 
     /// The only unfinished step, ready or not, that has this agent.
-    pub fn sole_step_for(&self, role: &str, catalog: &Catalog) -> Option<&Step> {
-        let has_role = |step: &&Step| step.agent.as_ref().is_some_and(|agent| catalog.same_role(agent, role));
-        let mut unfinished =
-            self.definition.steps.iter().filter(has_role).filter(|step| self.checkpoint(&step.id).is_none());
-        unfinished.next().filter(|_| unfinished.next().is_none())
+    pub fn sole_step_for(&self, role: &str, catalog: &Catalog) -> Option<NodeIndex> {
+        let mut with_role = self.unfinished_steps().filter(|&index| {
+            self.nodes[index].step.agent.as_ref().is_some_and(|agent| catalog.same_role(agent, role))
+        });
+        match (with_role.next(), with_role.next()) {
+            (Some(only), None) => Some(only),
+            _ => None,
+        }
     }
 
     /// The unfinished step whose command is exactly this one. One that is ready comes first.
-    pub fn step_running(&self, command: &str) -> Option<&Step> {
-        let unfinished = |step: &&Step| step.kind() == StepKind::Shell && self.checkpoint(&step.id).is_none();
-        let steps = self.definition.steps.iter().filter(unfinished);
-        let matching = steps.filter(|step| self.input_of(step).is_ok_and(|script| script == command.trim()));
-        matching.min_by_key(|step| self.step_status(step) == StepStatus::Pending)
-    }
-
-    /// A step's rendered instructions, script, slash command or question.
-    pub fn input_of(&self, step: &Step) -> Result<String, String> {
-        let values = self.template_values();
-        let source = step.command.as_ref().or(step.approval.as_ref()).or(step.prompt.as_ref());
-        let rendered = match (&step.run, source) {
-            (Some(command), _) => template::render_command(command, &values),
-            (None, Some(source)) => template::render(source, &values),
-            (None, None) => Ok(self.task.clone()),
-        };
-        let input = rendered.map_err(|fault| format!("its template cannot be rendered: {fault}"))?;
-        if step.run.is_none() || !matches!(self.progress.driver, Some(Driver::Session(_))) {
-            return Ok(input);
-        }
-        // A worker sets the folder itself, but a model must be given one command that does it all.
-        let in_folder = |folder| {
-            format!("(cd {} && {{ {input}\n}})", template::quoted(&self.cwd.join(folder).to_string_lossy()))
-        };
-        let command = step.cwd.as_ref().map(in_folder).unwrap_or(input);
-        match length(&command) <= MAX_COMMAND {
-            true => Ok(command),
-            false => Err(format!(
-                "its command is over a conversation's limit of {MAX_COMMAND} characters; run it headless"
-            )),
-        }
-    }
-
-    pub fn awaits_approval_before(&self, id: &str) -> bool {
-        let mut approvals = self
-            .definition
-            .steps
-            .iter()
-            .filter(|step| step.kind() == StepKind::Approval && self.checkpoint(&step.id).is_none());
-        approvals.any(|approval| self.descendants(&approval.id).iter().any(|step| step.id == id))
-    }
-
-    /// The reports and outputs that a step builds on. A command or an approval passes on its own needs' too.
-    pub fn reports_for(&self, step: &Step) -> Vec<Report> {
-        let mut sources: Vec<&Step> = Vec::new();
-        let mut needs: Vec<_> = step.needs.iter().rev().collect();
-        while let Some(need) = needs.pop().and_then(|id| self.definition.step(id)) {
-            if !sources.iter().any(|known| known.id == need.id) {
-                sources.push(need);
-                if matches!(need.kind(), StepKind::Shell | StepKind::Approval) {
-                    needs.extend(&need.needs);
-                }
+    pub fn step_with_command(&self, command: &str, reports: &dyn Reports) -> Result<Option<NodeIndex>> {
+        let mut candidates: Vec<_> =
+            self.unfinished_steps().filter(|&index| self.nodes[index].kind.is_command()).collect();
+        candidates.sort_by_key(|&index| match self.nodes[index].standing.status {
+            StepStatus::Ready => 0,
+            StepStatus::Pending => 2,
+            _ => 1,
+        });
+        for index in candidates {
+            match self.input_of(index, reports) {
+                Ok(script) if script == command.trim() => return Ok(Some(index)),
+                Err(error @ Error::Storage(_)) => return Err(error),
+                Ok(_) | Err(_) => {}
             }
         }
-        let report_of = |source: &Step| {
-            let outcome = &self.checkpoint(&source.id)?.outcome;
-            let output =
-                outcome.output.as_ref().map(|output| format!("Output: {output}\n\n")).unwrap_or_default();
-            let text = output + &outcome.report;
-            let id = self.handoff_id(&source.id, &step.id)?;
-            (!text.trim().is_empty()).then(|| Report { id, sender: format!("step {}", source.id), text })
-        };
-        sources.into_iter().filter_map(report_of).collect()
+        Ok(None)
     }
 
-    /// Each agent step that needs this one: its id and its agent.
-    pub fn dependents(&self, id: &str) -> Vec<(&str, &str)> {
-        let needing = self.definition.steps.iter().filter(|step| step.needs.iter().any(|need| need == id));
-        needing.filter_map(|step| Some((step.id.as_str(), step.agent.as_deref()?))).collect()
+    /// The attempt that a shell call made, with its step.
+    pub fn attempt_of_call(&self, call_id: &str) -> Option<(NodeIndex, u32)> {
+        self.nodes.iter().enumerate().find_map(|(index, node)| {
+            let attempt = node.history.attempts.iter().find(|attempt| attempt.call_id.as_deref() == Some(call_id))?;
+            Some((index, attempt.number))
+        })
     }
 
-    pub fn check_follows(&self, id: &str) -> bool {
-        self.descendants(id).iter().any(|step| step.kind() == StepKind::Shell)
+    /// Whether an approval that is not given yet comes before this step.
+    pub fn awaits_approval_before(&self, index: NodeIndex) -> bool {
+        let mut earlier: Vec<_> = self.lineage(index).flat_map(|outer| self.nodes[outer].needs.clone()).collect();
+        let mut seen = std::collections::BTreeSet::new();
+        while let Some(step) = earlier.pop() {
+            let node = &self.nodes[step];
+            if node.standing.is_met || !seen.insert(step) {
+                continue;
+            }
+            if node.kind == StepKind::Approval {
+                return true;
+            }
+            earlier.extend(node.needs.iter().chain(&node.children.written));
+        }
+        false
     }
 }
 
@@ -137,7 +127,7 @@ mod tests {
         fn the_first_tag_is_read_and_removed_and_the_rest_stays(
             before in "([a-zé /\n\\[\\]]|\\[orchd\\]){0,12}",
             run in "run-[0-9a-f]{8}",
-            step in "[a-z][a-z0-9_-]{0,12}",
+            step in "[a-z][a-z0-9_-]{0,12}(\\[[0-9]{1,3}\\])?(/[a-z]{1,5})?",
             after in "(\\PC|\n|\\[orchd-step other/step\\]){0,8}",
         ) {
             prop_assert_eq!((tag_in(&before), without_tag(&before)), (None, before.clone()));

@@ -1,6 +1,6 @@
 //! A pipeline made by following the routes from an agent.
 
-use orchd_proto::pipeline::{Budget, Pipeline, Step};
+use orchd_proto::pipeline::{Pipeline, Step};
 use orchd_proto::settings::Settings;
 use petgraph::algo::has_path_connecting;
 use petgraph::graphmap::DiGraphMap;
@@ -38,8 +38,7 @@ pub fn from_routes(first: &str, settings: &Settings, catalog: &Catalog) -> Pipel
     Pipeline {
         name: format!("from-{}", step_id(first)),
         description: format!("Follows the routes from {first}."),
-        triggers: Vec::new(),
-        budget: Budget::default(),
         steps: reached.iter().map(|agent| step(agent)).collect(),
+        ..Pipeline::default()
     }
 }

@@ -1,241 +1,212 @@
 //! The state machine of a pipeline's run, in a conversation or headless.
 //!
-//! A step's status is never stored. It follows from its attempts and those of its needs.
+//! A run is a tree of steps: a step with `for_each` holds its items, and a step with `pipeline` holds
+//! that pipeline's steps. Only attempts are stored. Every status is derived from them, in `status`.
+//! Drivers change a run through `transitions`, and `advance` then makes the moves that need no driver.
 
+mod advance;
+pub mod attempt;
 pub mod binding;
+pub mod budget;
+pub mod driver;
 pub mod generate;
+pub mod graph;
+pub mod handoffs;
+mod inputs;
+mod judge;
 pub mod metrics;
 mod plan;
+pub mod reminders;
+mod rounds;
+pub mod secrets;
+mod status;
+pub mod stop;
 #[cfg(test)]
-mod properties;
+mod tests;
 mod transitions;
+pub mod typed_inputs;
+mod values;
 mod view;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 
 use jiff::Timestamp;
-use orchd_proto::pipeline::{Budget, Pipeline, Step, StepKind};
-use orchd_proto::rpc::{Attempt, AttemptStatus, Driver, RunStatus, StepStatus};
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
-pub use transitions::judged;
+use orchd_proto::pipeline::{Budget, Pipeline};
+use serde_json::{Map, Value};
 
-use super::continuation::Pace;
-use super::text::{derived_id, gist};
+use self::attempt::{Attempt, Reports};
+use self::budget::Clock;
+use self::driver::Driver;
+use self::graph::{History, Node, NodeIndex};
+use self::reminders::Reminders;
+use self::secrets::Redacted;
+use self::stop::Halt;
+use super::ids::{ReportId, RunId, StepId, ToolUseId};
+use crate::error::{Error, Result};
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+pub use judge::{MAX_DEPTH, depth_of};
+pub use rounds::MAX_ROUNDS;
+pub use transitions::{Start, Verdict};
+pub use view::Detail;
+
+#[derive(Debug)]
 pub struct Run {
-    pub id: String,
-    pub version: String,
-    pub definition: Pipeline,
-    pub task: String,
+    pub id: RunId,
     pub project: PathBuf,
-    pub cwd: PathBuf,
-    pub vars: Map<String, Value>,
-    pub budget: Budget,
     pub started_at: Timestamp,
-    #[serde(flatten)]
     pub progress: Progress,
+    /// Rises with each save.
+    pub revision: u64,
+    setup: Setup,
+    nodes: Vec<Node>,
+    /// The pipeline's own steps.
+    top: graph::Level,
+    by_id: HashMap<StepId, NodeIndex>,
+    unsaved: Unsaved,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
+/// What a run was started with. It seldom changes, and so is stored apart from its progress.
+#[derive(Debug, Clone, Default)]
+pub struct Setup {
+    pub version: String,
+    pub definition: Pipeline,
+    /// The pipelines that its steps name, by the name that they use.
+    pub nested: BTreeMap<String, Pipeline>,
+    pub task: String,
+    pub cwd: PathBuf,
+    pub vars: Map<String, Value>,
+    /// The commands of `uses: checks`, by name.
+    pub checks: BTreeMap<String, String>,
+    pub stub: bool,
+    pub redacted: BTreeSet<Redacted>,
+}
+
+#[derive(Debug, Clone, Default)]
 pub struct Progress {
     pub driver: Option<Driver>,
     pub halt: Option<Halt>,
+    pub budget: Budget,
     pub updated_at: Timestamp,
-    /// Counts the reminders at the driving conversation's stops.
-    pub pace: Pace,
-    /// No reminders until the next step starts, since the user stepped in.
-    pub hushed: bool,
-    /// The status that the user was last told of.
-    pub told: Option<RunStatus>,
-    /// Shell calls, by id, that were counted or that began before their step was ready.
-    pub spent_calls: BTreeSet<String>,
-    active_seconds: f64,
-    active_since: Option<Timestamp>,
-    history: BTreeMap<String, History>,
+    pub clock: Clock,
+    pub reminders: Reminders,
+    /// Shell calls that began before their step was ready, and so do not count when they end.
+    pub early_calls: BTreeSet<ToolUseId>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Halt {
-    Paused(String),
-    /// Its conversation has ended. It goes on if that conversation does.
-    Suspended,
-    Cancelled,
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-struct History {
-    attempts: Vec<Attempt>,
-    /// The attempts up to this number were undone by a redo.
-    redone_through: usize,
-    /// The attempts up to this number came before the last resume, so their failures are forgiven.
-    forgiven_through: usize,
-}
-
-impl Progress {
-    pub fn driven_by(driver: Option<Driver>) -> Self {
-        Self { driver, ..Self::default() }
-    }
+/// What has changed since the run was last stored.
+#[derive(Debug, Default)]
+pub struct Unsaved {
+    pub setup: bool,
+    /// Each changed step, with the position of its first changed attempt.
+    pub steps: BTreeMap<NodeIndex, usize>,
+    pub reports: HashMap<ReportId, String>,
+    /// Whether a stored text with a secret was replaced, so that its old row must go.
+    pub erased_secret: bool,
 }
 
 impl Run {
-    pub fn attempts(&self, step: &str) -> &[Attempt] {
-        self.progress.history.get(step).map_or(&[], |history| &history.attempts)
-    }
-
-    fn all_attempts(&self) -> impl Iterator<Item = &Attempt> {
-        self.progress.history.values().flat_map(|history| &history.attempts)
-    }
-
-    /// The step's last attempt, unless a redo undid it.
-    pub fn current_attempt(&self, step: &str) -> Option<&Attempt> {
-        let history = self.progress.history.get(step)?;
-        history.attempts.get(history.redone_through..)?.last()
-    }
-
-    /// The attempt that completed the step.
-    pub fn checkpoint(&self, step: &str) -> Option<&Attempt> {
-        self.current_attempt(step).filter(|attempt| attempt.outcome.status == AttemptStatus::Completed)
-    }
-
-    pub fn unmet_needs<'a>(&self, step: &'a Step) -> Vec<&'a str> {
-        step.needs.iter().map(String::as_str).filter(|need| self.checkpoint(need).is_none()).collect()
-    }
-
-    pub fn step_status(&self, step: &Step) -> StepStatus {
-        let unforgiven = self
-            .progress
-            .history
-            .get(&step.id)
-            .and_then(|history| history.attempts.get(history.forgiven_through..));
-        let unforgiven = unforgiven.unwrap_or_default();
-        let failures =
-            unforgiven.iter().filter(|attempt| attempt.outcome.status == AttemptStatus::Failed).count();
-        match self.current_attempt(&step.id).map(|attempt| attempt.outcome.status) {
-            Some(AttemptStatus::Completed) => StepStatus::Completed,
-            Some(AttemptStatus::Offered | AttemptStatus::Running) => StepStatus::Running,
-            _ if !self.unmet_needs(step).is_empty() => StepStatus::Pending,
-            Some(AttemptStatus::Blocked) if !unforgiven.is_empty() => StepStatus::Blocked,
-            _ if failures > step.retries.unwrap_or(0) as usize => StepStatus::Failed,
-            _ if step.kind() == StepKind::Approval => StepStatus::AwaitingApproval,
-            _ => StepStatus::Ready,
-        }
-    }
-
-    pub fn steps_that_are(&self, status: StepStatus) -> Vec<&Step> {
-        self.definition.steps.iter().filter(|step| self.step_status(step) == status).collect()
-    }
-
-    pub fn status(&self) -> RunStatus {
-        let statuses: Vec<_> = self.definition.steps.iter().map(|step| self.step_status(step)).collect();
-        let any = |status| statuses.contains(&status);
-        if self.progress.halt == Some(Halt::Cancelled) {
-            RunStatus::Cancelled
-        } else if statuses.iter().all(|&status| status == StepStatus::Completed) {
-            RunStatus::Completed
-        } else if any(StepStatus::Ready) || any(StepStatus::Running) {
-            let is_driven = self.progress.halt.is_none() && self.progress.driver.is_some();
-            if is_driven { RunStatus::Running } else { RunStatus::Paused }
-        } else if any(StepStatus::Failed) {
-            RunStatus::Failed
-        } else if any(StepStatus::Blocked) {
-            RunStatus::Blocked
-        } else {
-            RunStatus::Waiting
-        }
-    }
-
-    /// The steps that need this one, directly or not.
-    pub fn descendants(&self, step: &str) -> Vec<&Step> {
-        let mut found: Vec<&Step> = Vec::new();
-        let mut frontier = vec![step];
-        while let Some(reached) = frontier.pop() {
-            for next in
-                self.definition.steps.iter().filter(|next| next.needs.iter().any(|need| need == reached))
-            {
-                if !found.iter().any(|known| known.id == next.id) {
-                    found.push(next);
-                    frontier.push(&next.id);
-                }
-            }
-        }
-        found
-    }
-
-    pub fn tokens(&self) -> u64 {
-        self.all_attempts().fold(0, |sum, attempt| sum.saturating_add(attempt.outcome.tokens))
-    }
-
-    pub fn spawns(&self) -> u32 {
-        let spawning = self
-            .definition
-            .steps
-            .iter()
-            .filter(|step| matches!(step.kind(), StepKind::Agent | StepKind::SlashCommand));
-        spawning.map(|step| self.attempts(&step.id).len() as u32).sum()
-    }
-
-    pub fn active_seconds(&self, now: Timestamp) -> f64 {
-        let ongoing =
-            self.progress.active_since.map_or(0.0, |since| now.duration_since(since).as_secs_f64().max(0.0));
-        self.progress.active_seconds + ongoing
-    }
-
-    /// The cap that keeps `step` from starting, in words. Only time limits a step that is no spawn.
-    fn cap_reached(&self, step: &Step, now: Timestamp) -> Option<String> {
-        let is_spawn = step.kind() != StepKind::Shell;
-        let caps = [
-            (self.budget.tokens.filter(|_| is_spawn), self.tokens(), "tokens"),
-            (self.budget.spawns.filter(|_| is_spawn).map(u64::from), self.spawns().into(), "spawns"),
-            (self.budget.seconds, self.active_seconds(now) as u64, "seconds"),
-        ];
-        let reached = |(cap, used, unit): (Option<u64>, u64, &str)| {
-            cap.filter(|&cap| used >= cap).map(|cap| {
-                format!("It reached its budget of {cap} {unit} ({used} used); give it a larger one.")
-            })
+    /// A new run, or with `histories` a stored one.
+    pub fn new(
+        id: RunId,
+        project: PathBuf,
+        started_at: Timestamp,
+        setup: Setup,
+        progress: Progress,
+        stored: Option<(u64, HashMap<StepId, History>)>,
+    ) -> Result<Self> {
+        let unsaved = Unsaved { setup: stored.is_none(), ..Unsaved::default() };
+        let (revision, mut histories) = stored.unwrap_or_default();
+        let mut run = Self {
+            id,
+            project,
+            started_at,
+            progress,
+            revision,
+            setup,
+            nodes: Vec::new(),
+            top: graph::Level::default(),
+            by_id: HashMap::new(),
+            unsaved,
         };
-        caps.into_iter().find_map(reached)
-    }
-
-    /// What a step's templates see.
-    pub fn template_values(&self) -> Value {
-        let of_step = |step: &Step| {
-            let outcome = &self.checkpoint(&step.id)?.outcome;
-            Some((
-                step.id.clone(),
-                json!({"output": outcome.output, "report": outcome.report, "artifacts": outcome.artifacts}),
-            ))
-        };
-        let steps: Map<_, _> = self.definition.steps.iter().filter_map(of_step).collect();
-        json!({"task": self.task, "run": {"id": self.id}, "vars": self.vars, "steps": steps})
-    }
-
-    /// The id of the handoff that carries `need`'s checkpoint to `step`.
-    pub fn handoff_id(&self, need: &str, step: &str) -> Option<String> {
-        Some(derived_id("H", &[&self.id, need, &self.checkpoint(need)?.number.to_string(), step]))
-    }
-
-    /// Why it is not running, and the way on.
-    pub fn reason(&self) -> Option<String> {
-        let stuck = |status: StepStatus| {
-            let step = *self.steps_that_are(status).first()?;
-            let error =
-                self.current_attempt(&step.id)?.outcome.error.as_deref().unwrap_or("no reason was given");
-            Some(format!("Step `{}` is {status}: {}.", step.id, gist(error, 400).trim_end_matches('.')))
-        };
-        match (self.status(), &self.progress.halt) {
-            (RunStatus::Paused, Some(Halt::Paused(reason))) => Some(reason.clone()),
-            (RunStatus::Paused, Some(Halt::Suspended)) => Some("Its conversation has ended.".to_owned()),
-            (RunStatus::Paused, _) => Some("Nothing drives it.".to_owned()),
-            (RunStatus::Failed, _) => stuck(StepStatus::Failed),
-            (RunStatus::Blocked, _) => stuck(StepStatus::Blocked),
-            (RunStatus::Waiting, _) => Some("A step waits for approval.".to_owned()),
-            (RunStatus::Running | RunStatus::Completed | RunStatus::Cancelled, _) => None,
+        run.top = run.add_pipeline(&run.setup.definition.clone(), None, &mut histories)?;
+        run.derive_statuses();
+        for node in &mut run.nodes {
+            node.changed_in = revision;
         }
+        Ok(run)
+    }
+
+    pub fn setup(&self) -> &Setup {
+        &self.setup
+    }
+
+    pub fn name(&self) -> &str {
+        &self.setup.definition.name
+    }
+
+    /// Hands the changes to the store, under the next revision.
+    pub fn take_unsaved(&mut self) -> Unsaved {
+        self.revision += 1;
+        std::mem::take(&mut self.unsaved)
+    }
+
+    pub fn node(&self, index: NodeIndex) -> &Node {
+        &self.nodes[index]
+    }
+
+    pub fn find(&self, id: &str) -> Option<NodeIndex> {
+        self.by_id.get(id).copied().filter(|&index| self.is_attached(index))
+    }
+
+    /// The step of that id, or an error that lists the pipeline's steps.
+    pub fn step(&self, id: &str) -> Result<NodeIndex> {
+        self.find(id).ok_or_else(|| {
+            let known: Vec<&str> = self.top.written.iter().map(|&index| &*self.nodes[index].id).collect();
+            Error::Invalid(format!("run {} has no step `{id}`; its steps are {}", self.id, known.join(", ")))
+        })
+    }
+
+    /// Every attempt that was ever made, with its step.
+    pub fn all_attempts(&self) -> impl Iterator<Item = (&Node, &Attempt)> {
+        self.nodes.iter().flat_map(|node| node.history.attempts.iter().map(move |attempt| (node, attempt)))
+    }
+
+    /// Opens a step's history for a change to its attempts from position `first` on.
+    fn edit(&mut self, index: NodeIndex, first: usize) -> &mut History {
+        let earliest = self.unsaved.steps.entry(index).or_insert(first);
+        *earliest = first.min(*earliest);
+        self.nodes[index].changed_in = self.revision + 1;
+        &mut self.nodes[index].history
+    }
+
+    /// Opens a step's history for a change that leaves its present attempts alone.
+    fn edit_marks(&mut self, index: NodeIndex) -> &mut History {
+        self.edit(index, self.nodes[index].history.attempts.len())
+    }
+
+    fn edit_attempt(&mut self, index: NodeIndex, number: u32) -> &mut Attempt {
+        let position = number as usize - 1;
+        &mut self.edit(index, position).attempts[position]
+    }
+
+    fn keep_text(&mut self, text: String) -> ReportId {
+        let id = ReportId::of(&text);
+        self.unsaved.reports.insert(id.clone(), text);
+        id
+    }
+
+    /// A report or an output, verbatim. An absent one is empty.
+    fn text(&self, id: Option<&ReportId>, reports: &dyn Reports) -> Result<String> {
+        let Some(id) = id else { return Ok(String::new()) };
+        match self.unsaved.reports.get(id) {
+            Some(text) => Ok(text.clone()),
+            None => reports.report(id),
+        }
+    }
+
+    /// A stored JSON value. One that is absent, or too deep to read, is null.
+    fn json(&self, id: Option<&ReportId>, reports: &dyn Reports) -> Result<Value> {
+        Ok(serde_json::from_str(&self.text(id, reports)?).unwrap_or_default())
     }
 }

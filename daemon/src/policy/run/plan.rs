@@ -1,25 +1,31 @@
-//! A run's state and next moves, in words for the model that drives it.
+//! A run's state and next moves, in words for the model that drives it and for its user.
 
-use orchd_proto::pipeline::{Step, StepKind};
 use orchd_proto::rpc::{RunStatus, StepStatus};
 use serde_json::{Value, json};
 
 use super::Run;
-use super::binding::{MAX_COMMAND, subagent_type_for};
+use super::attempt::Reports;
+use super::binding::subagent_type_for;
+use super::graph::{NodeIndex, Shape};
+use super::inputs::MAX_COMMAND;
+use crate::error::{Error, Result};
 use crate::policy::catalog::Catalog;
 use crate::policy::fence::defuse;
 use crate::policy::message::message;
 use crate::policy::text::{clip, gist, length};
 
-const MAX_PLAN: usize = 6_000;
-/// More ready steps than this are told when some of these are under way.
-const LISTED_SPAWNS: usize = 10;
+const MAX_PLAN: usize = 9_000;
+/// Of each kind. The rest are told when some of these are done, so the plan stays short for any list.
+const LISTED_STEPS: usize = 10;
+
+fn quoted(text: &str, limit: usize) -> String {
+    defuse(&gist(text, limit))
+}
 
 impl Run {
     /// One line for the user.
     pub fn describe(&self) -> String {
-        let (completed, total) =
-            (self.steps_that_are(StepStatus::Completed).len(), self.definition.steps.len());
+        let (completed, total) = self.tally();
         let way_on = match self.status() {
             RunStatus::Waiting => " Approve it with /orch:approve.".to_owned(),
             RunStatus::Paused | RunStatus::Failed | RunStatus::Blocked => {
@@ -28,59 +34,140 @@ impl Run {
             RunStatus::Running | RunStatus::Completed | RunStatus::Cancelled => String::new(),
         };
         let reason = self.reason().map(|reason| format!(" {reason}")).unwrap_or_default();
-        let (id, name, status) = (&self.id, &self.definition.name, self.status());
-        format!(
-            "orchd: run {id} of {name} is {status} ({completed} of {total} steps completed).{reason}{way_on}"
-        )
+        let (id, name, status) = (&self.id, self.name(), self.status());
+        format!("orchd: run {id} of {name} is {status} ({completed} of {total} steps completed).{reason}{way_on}")
     }
 
-    pub fn plan(&self, catalog: &Catalog) -> String {
-        let status = self.status();
-        let going_on = matches!(status, RunStatus::Running | RunStatus::Waiting);
-        let listed = |wanted| if going_on { self.steps_that_are(wanted) } else { Vec::new() };
-        let quoted = |text: &str, limit| defuse(&gist(text, limit));
-        let input = |step: &Step| self.input_of(step).unwrap_or_else(|fault| fault);
+    /// A line for each step, with a list's items counted and not named.
+    pub fn describe_steps(&self) -> Vec<String> {
+        let is_outside_lists = |&index: &NodeIndex| !self.lineage(index).any(|outer| self.nodes[outer].is_item());
+        let line = |index: NodeIndex| {
+            let node = &self.nodes[index];
+            let mut line = format!("  {}: {}", node.id, node.standing.status);
+            if node.shape == Shape::List && node.current_attempt().is_some_and(|attempt| attempt.items.is_some()) {
+                let items = &node.children.written;
+                let done = items.iter().filter(|&&item| self.nodes[item].standing.is_met).count();
+                line += &format!(", {done} of {} items", items.len());
+            }
+            if self.round(index) > 1 {
+                line += &format!(", round {}", self.round(index));
+            }
+            line
+        };
+        self.steps().into_iter().filter(is_outside_lists).map(line).collect()
+    }
 
-        let (mut commands, spawns): (Vec<_>, Vec<_>) =
-            listed(StepStatus::Ready).into_iter().partition(|step| step.kind() == StepKind::Shell);
-        let failed = self.steps_that_are(StepStatus::Failed).into_iter().filter(|_| !status.has_ended());
-        commands.extend(failed.filter(|step| step.kind() == StepKind::Shell && self.input_of(step).is_ok()));
-        // A command that was cut could not be run, so those that do not fit wait for the next plan.
-        let mut room = MAX_COMMAND;
-        commands.retain(|step| room.checked_sub(length(&input(step))).inspect(|&left| room = left).is_some());
-        let spawn = |step: &&Step| {
-            let last_error =
-                self.current_attempt(&step.id).and_then(|attempt| attempt.outcome.error.as_deref());
-            json!({
-                "id": step.id,
-                "subagent_type": subagent_type_for(step.agent.as_deref().unwrap_or_default(), catalog),
-                "tag": self.tag(step),
-                "task": quoted(&input(step), 240),
-                "retry": last_error.map(|error| quoted(error, 120)),
-            })
-        };
-        let each = |steps: Vec<&Step>, describe: &dyn Fn(&Step) -> Value| {
-            steps.into_iter().map(describe).collect::<Vec<_>>()
-        };
-        let way_on = |reason: String| match status {
+    pub fn plan(&self, catalog: &Catalog, reports: &dyn Reports) -> Result<String> {
+        let status = self.status();
+        let goes_on = matches!(status, RunStatus::Running | RunStatus::Waiting);
+        let listed = |wanted| if goes_on { self.steps_that_are(wanted) } else { Vec::new() };
+        let (ready_commands, ready_spawns): (Vec<_>, Vec<_>) =
+            listed(StepStatus::Ready).into_iter().partition(|&index| self.nodes[index].kind.is_command());
+
+        let mut spawns = Vec::new();
+        for &index in ready_spawns.iter().take(LISTED_STEPS) {
+            spawns.push(self.spawn_entry(index, catalog, reports)?);
+        }
+        let mut approvals = Vec::new();
+        for index in listed(StepStatus::AwaitingApproval).into_iter().take(LISTED_STEPS) {
+            let question = quoted(&self.input_or_fault(index, reports)?, 400);
+            approvals.push(json!({"id": self.nodes[index].id, "question": question}));
+        }
+        let commands = self.command_entries(&ready_commands, reports)?;
+        let unlisted = (ready_spawns.len() - spawns.len()) + ready_commands.len().saturating_sub(commands.len());
+        let pending: Vec<_> = if goes_on { self.pending_entries() } else { Vec::new() };
+        let reason = self.reason().map(|reason| match status {
             RunStatus::Waiting => String::new(),
             _ => format!("{} The user can go on with `/orch:run --resume {}`.", defuse(&reason), self.id),
-        };
+        });
+        let (completed, total) = self.tally();
         let plan = message!(
             "plan",
             "host": catalog.host().words,
             "run": self.id,
-            "pipeline": self.definition.name,
+            "pipeline": self.name(),
             "status": status,
-            "reason": self.reason().map(way_on),
-            "completed": self.steps_that_are(StepStatus::Completed).len(),
-            "total": self.definition.steps.len(),
-            "spawns": spawns.iter().take(LISTED_SPAWNS).map(spawn).collect::<Vec<_>>(),
-            "commands": each(commands, &|step| json!({"id": step.id, "command": input(step), "failed": self.step_status(step) == StepStatus::Failed})),
-            "approvals": each(listed(StepStatus::AwaitingApproval), &|step| json!({"id": step.id, "question": quoted(&input(step), 400)})),
-            "running": listed(StepStatus::Running).iter().map(|step| step.id.as_str()).collect::<Vec<_>>().join(", "),
-            "pending": each(listed(StepStatus::Pending), &|step| json!({"id": step.id, "needs": self.unmet_needs(step).join(", ")})),
+            "reason": reason,
+            "completed": completed,
+            "total": total,
+            "setbacks": self.setback_entries(&[ready_spawns, ready_commands].concat()),
+            "spawns": spawns,
+            "commands": commands,
+            "approvals": approvals,
+            "unlisted": unlisted,
+            "running": self.name_some(&listed(StepStatus::Running)),
+            "pending": pending,
         );
-        clip(&plan, MAX_PLAN)
+        Ok(clip(&plan, MAX_PLAN))
+    }
+
+    fn spawn_entry(&self, index: NodeIndex, catalog: &Catalog, reports: &dyn Reports) -> Result<Value> {
+        let node = &self.nodes[index];
+        let last_error = node.current_attempt().and_then(|attempt| attempt.error.as_deref());
+        Ok(json!({
+            "id": node.id,
+            "subagent_type": subagent_type_for(node.step.agent.as_deref().unwrap_or_default(), catalog),
+            "tag": self.tag(index),
+            "task": quoted(&self.input_or_fault(index, reports)?, 240),
+            "item": self.item_of(index, reports)?.map(|item| quoted(&item.to_string(), 80)),
+            "retry": last_error.map(|error| quoted(error, 120)),
+        }))
+    }
+
+    /// The ready commands, and the failed ones that the model may mend and run again.
+    fn command_entries(&self, ready: &[NodeIndex], reports: &dyn Reports) -> Result<Vec<Value>> {
+        let mut failed = self.steps_that_are(StepStatus::Failed);
+        failed.retain(|&index| self.nodes[index].kind.is_command() && self.check_recordable(index).is_ok());
+        let mut entries = Vec::new();
+        let mut room = MAX_COMMAND;
+        for &index in ready.iter().chain(&failed).take(LISTED_STEPS) {
+            let command = match self.input_of(index, reports) {
+                Ok(command) => command,
+                Err(error @ Error::Storage(_)) => return Err(error),
+                Err(_) => continue,
+            };
+            // A command that was cut could not be run, so those that do not fit wait for the next plan.
+            let Some(left) = room.checked_sub(length(&command)) else { continue };
+            room = left;
+            entries.push(json!({"id": self.nodes[index].id, "command": command, "failed": failed.contains(&index)}));
+        }
+        Ok(entries)
+    }
+
+    /// Says which failures sent the work back to steps that are now ready.
+    fn setback_entries(&self, ready: &[NodeIndex]) -> Vec<Value> {
+        let mut entries = Vec::new();
+        for &index in ready.iter().take(LISTED_STEPS) {
+            let redone = self.lineage(index).find(|&outer| !self.nodes[outer].history.feedback.is_empty());
+            let Some(redone) = redone else { continue };
+            // The later steps of a round need no second telling.
+            if self.nodes[redone].needs.iter().any(|&need| self.nodes[need].history.feedback == self.nodes[redone].history.feedback) {
+                continue;
+            }
+            let (step, number) = &self.nodes[redone].history.feedback[0];
+            let attempt = self.by_id.get(step).and_then(|&failed| self.nodes[failed].attempt(*number));
+            let error = attempt.and_then(|attempt| attempt.error.as_deref()).unwrap_or_default();
+            let entry = json!({
+                "failed": step,
+                "error": quoted(error, 160),
+                "redone": self.nodes[redone].id,
+                "round": self.round(redone),
+            });
+            if !entries.contains(&entry) {
+                entries.push(entry);
+            }
+        }
+        entries
+    }
+
+    /// The steps that wait for others. What waits within an item is left out.
+    fn pending_entries(&self) -> Vec<Value> {
+        let mut pending = self.live_steps();
+        pending.retain(|&index| {
+            self.nodes[index].standing.status == StepStatus::Pending
+                && !self.lineage(index).any(|outer| self.nodes[outer].is_item())
+        });
+        let entry = |index: NodeIndex| json!({"id": self.nodes[index].id, "needs": self.unmet_needs(index).join(", ")});
+        pending.into_iter().take(2 * LISTED_STEPS).map(entry).collect()
     }
 }

@@ -1,58 +1,186 @@
-//! A run as the API shows it.
+//! A run as the API shows it. Secrets are redacted here, since a run that can go on keeps them.
 
-use orchd_proto::pipeline::Step;
-use orchd_proto::rpc::{self, AttemptStatus, RunStep, StepStatus};
+use orchd_proto::rpc::{self, AttemptRef, AttemptStatus, ReadyStep, RunProgress, RunStep, StepStatus};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 
-use super::Run;
+use super::attempt::{Attempt, Reports};
+use super::driver::Worker;
+use super::graph::{NodeIndex, Shape};
+use super::secrets::{Secrecy, redacted_copy};
+use super::{MAX_DEPTH, Run, depth_of};
+use crate::error::{Error, Result};
 use crate::policy::catalog::Catalog;
+use crate::policy::redact::redact;
+
+const LISTED_READY: usize = 64;
+
+/// Whether a view holds the attempts' reports.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    WithReports,
+    WithoutReports,
+}
+
+fn shown<T: Serialize + DeserializeOwned + Clone>(value: &T) -> Result<T> {
+    Ok(redacted_copy(value)?.unwrap_or_else(|| value.clone()))
+}
+
+/// Earlier releases stored values of any depth, which would make the whole answer unreadable.
+fn shown_json(json: &str) -> Value {
+    if depth_of(json) > MAX_DEPTH {
+        return Value::String(json.to_owned());
+    }
+    serde_json::from_str(json).unwrap_or_else(|_| Value::String(json.to_owned()))
+}
 
 impl Run {
-    pub fn view(&self, catalog: &Catalog) -> rpc::Run {
-        rpc::Run {
-            run_id: self.id.clone(),
-            pipeline: self.definition.name.clone(),
-            version: self.version.clone(),
-            definition: self.definition.clone(),
-            task: self.task.clone(),
+    pub fn view(&self, catalog: &Catalog, detail: Detail, reports: &dyn Reports) -> Result<rpc::Run> {
+        let setup = &self.setup;
+        let steps = self.steps().into_iter().map(|index| self.step_view(index, detail, reports));
+        let vars = shown(&setup.vars)?.into_iter().map(|(name, value)| (name, shown_json(&value.to_string())));
+        Ok(rpc::Run {
+            run_id: self.id.to_string(),
+            pipeline: self.name().to_owned(),
+            version: setup.version.clone(),
+            definition: shown(&setup.definition)?,
+            nested: shown(&setup.nested)?,
+            stub: setup.stub,
+            task: redact(&setup.task).into_owned(),
             project: self.project.clone(),
-            cwd: self.cwd.clone(),
+            cwd: setup.cwd.clone(),
             status: self.status(),
             reason: self.reason(),
-            driver: self.progress.driver.clone(),
+            need: self.need(),
+            next: self.next_commands(),
+            driver: self.progress.driver.as_ref().map(|driver| driver.to_api()),
             started_at: self.started_at,
             updated_at: self.progress.updated_at,
-            budget: self.budget,
+            budget: self.progress.budget,
             tokens: self.tokens(),
             estimated_tokens: self.estimated_tokens().unwrap_or(0),
-            cost_usd: self.all_attempts().fold(0.0, |sum, attempt| sum + attempt.outcome.cost_usd),
+            cost_usd: self.cost_usd(),
+            cost_unknown: self.all_attempts().any(|(_, attempt)| attempt.cost_usd.is_none()),
+            active_seconds: self.progress.clock.seconds,
             spawns: self.spawns(),
-            vars: self.vars.clone(),
-            steps: self.definition.steps.iter().map(|step| self.step_view(step)).collect(),
-            plan: self.plan(catalog),
+            vars: vars.collect(),
+            steps: steps.collect::<Result<_>>()?,
+            plan: redact(&self.plan(catalog, reports)?).into_owned(),
+        })
+    }
+
+    /// What a worker needs to know, if it has seen the revision `since`.
+    pub fn progress_view(&self, worker: Worker, since: Option<u64>, reports: &dyn Reports) -> Result<RunProgress> {
+        let mut changed = self.steps();
+        if let Some(since) = since {
+            changed.retain(|&index| self.nodes[index].changed_in > since);
+        }
+        let changed = changed.into_iter().map(|index| self.step_view(index, Detail::WithoutReports, reports));
+        let ready = self.ready_steps().into_iter().take(LISTED_READY).map(|index| ReadyStep {
+            id: self.nodes[index].id.to_string(),
+            kind: self.nodes[index].kind,
+            cwd: self.cwd_of(index),
+        });
+        Ok(RunProgress {
+            revision: self.revision,
+            status: self.status(),
+            drives: self.worker() == Some(worker),
+            updated_at: self.progress.updated_at,
+            tokens: self.tokens(),
+            cost_usd: self.cost_usd(),
+            ready: ready.collect(),
+            changed: changed.collect::<Result<_>>()?,
+        })
+    }
+
+    fn step_view(&self, index: NodeIndex, detail: Detail, reports: &dyn Reports) -> Result<RunStep> {
+        let node = &self.nodes[index];
+        let attempts = node.history.attempts.iter().map(|attempt| self.attempt_view(attempt, detail, reports));
+        let attempts = attempts.collect::<Result<Vec<_>>>()?;
+        let status = node.standing.status;
+        let (mut question, mut question_id) = (None, None);
+        if status == StepStatus::AwaitingApproval && node.shape == Shape::Single {
+            question = Some(redact(&self.input_or_fault(index, reports)?).into_owned());
+            question_id = Some(self.question_id(index));
+        }
+        let feedback = self.lineage(index).flat_map(|outer| &self.nodes[outer].history.feedback);
+        Ok(RunStep {
+            id: node.id.to_string(),
+            parent: node.parent.map(|parent| self.nodes[parent].id.to_string()),
+            item: self.item_of(index, reports)?.map(shown).transpose()?,
+            items: node.history.attempts.iter().rev().find_map(|attempt| attempt.items),
+            round: self.round(index),
+            feedback: feedback
+                .take(LISTED_READY)
+                .map(|(step, attempt)| AttemptRef { step: step.to_string(), attempt: *attempt })
+                .collect(),
+            allow_failure: node.allows_failure(),
+            kind: node.kind,
+            agent: node.step.agent.clone(),
+            needs: node.needs.iter().map(|&need| self.nodes[need].id.to_string()).collect(),
+            status,
+            question,
+            question_id,
+            stale: node.checkpoint().is_none()
+                && attempts.iter().any(|attempt| attempt.outcome.status == AttemptStatus::Completed),
+            output: node.checkpoint().and_then(|_| attempts.last()?.outcome.output.clone()),
+            tokens: attempts.iter().fold(0, |sum, attempt| sum.saturating_add(attempt.outcome.tokens)),
+            estimated_tokens: node.step.estimated_tokens,
+            attempts,
+        })
+    }
+
+    fn attempt_view(&self, attempt: &Attempt, detail: Detail, reports: &dyn Reports) -> Result<rpc::Attempt> {
+        let read = |id| -> Result<String> {
+            let text = self.text(id, reports)?;
+            Ok(if attempt.secrecy == Secrecy::Verbatim { redact(&text).into_owned() } else { text })
+        };
+        let mut view = attempt.without_texts();
+        if detail == Detail::WithReports {
+            view.outcome.report = read(attempt.report.as_ref())?;
+        }
+        if attempt.output.is_some() {
+            view.outcome.output = Some(shown_json(&read(attempt.output.as_ref())?));
+        }
+        Ok(view)
+    }
+
+    /// A step's input, or why it has none.
+    pub(super) fn input_or_fault(&self, index: NodeIndex, reports: &dyn Reports) -> Result<String> {
+        match self.input_of(index, reports) {
+            Err(error @ Error::Storage(_)) => Err(error),
+            Err(fault) => Ok(fault.to_string()),
+            Ok(input) => Ok(input),
         }
     }
+}
 
-    pub fn estimated_tokens(&self) -> Option<u64> {
-        self.definition.steps.iter().filter_map(|step| step.estimated_tokens).reduce(u64::saturating_add)
-    }
-
-    fn step_view(&self, step: &Step) -> RunStep {
-        let (attempts, checkpoint) = (self.attempts(&step.id), self.checkpoint(&step.id));
-        let status = self.step_status(step);
-        RunStep {
-            id: step.id.clone(),
-            kind: step.kind(),
-            agent: step.agent.clone(),
-            needs: step.needs.clone(),
-            status,
-            question: (status == StepStatus::AwaitingApproval)
-                .then(|| self.input_of(step).unwrap_or_else(|fault| fault)),
-            stale: checkpoint.is_none()
-                && attempts.iter().any(|attempt| attempt.outcome.status == AttemptStatus::Completed),
-            output: checkpoint.and_then(|attempt| attempt.outcome.output.clone()),
-            tokens: attempts.iter().fold(0, |sum, attempt| sum.saturating_add(attempt.outcome.tokens)),
-            estimated_tokens: step.estimated_tokens,
-            attempts: attempts.to_vec(),
+impl Attempt {
+    /// As the API shows it, without its report and output.
+    pub fn without_texts(&self) -> rpc::Attempt {
+        rpc::Attempt {
+            number: self.number,
+            round: self.round,
+            built_on: self.built_on.iter().map(|(need, number)| (need.to_string(), *number)).collect(),
+            execution_id: self.execution_id.as_ref().map(ToString::to_string),
+            started_at: self.started_at,
+            ended_at: self.ended_at,
+            next_action: self.next_action.clone(),
+            outcome: rpc::Outcome {
+                status: self.status,
+                report: String::new(),
+                output: None,
+                error: self.error.clone(),
+                obstacle: self.obstacle.clone(),
+                artifacts: self.artifacts.clone(),
+                tokens: self.tokens,
+                cost_usd: self.cost_usd.unwrap_or(0.0),
+                cost_unknown: self.cost_usd.is_none(),
+                refusals: self.refusals.iter().map(|refusal| redact(refusal).into_owned()).collect(),
+                host: self.host.clone(),
+                host_session: self.host_session.clone(),
+            },
         }
     }
 }

@@ -1,6 +1,8 @@
 //! The templates in a pipeline's steps.
 
 mod command;
+mod expression;
+mod references;
 
 use std::io;
 
@@ -9,6 +11,8 @@ use minijinja::{Environment, UndefinedBehavior};
 use serde_json::Value;
 
 pub use command::{check_command, quoted, render_command};
+pub use expression::{evaluate, sole_expression};
+pub use references::References;
 
 use super::fence::fence;
 
@@ -42,17 +46,11 @@ pub fn check(source: &str) -> Result<Vec<String>, String> {
     if source.len() > MAX_SOURCE_BYTES {
         return Err(format!("the template is over the limit of {} KiB", MAX_SOURCE_BYTES / 1024));
     }
-    let environment = environment();
-    let template = environment.template_from_str(source).map_err(describe)?;
-    let mut variables: Vec<_> = template.undeclared_variables(true).into_iter().collect();
-    variables.sort();
     let mut steps = Vec::new();
-    for variable in &variables {
-        let mut path = variable.split('.');
-        match path.next().unwrap_or_default() {
-            "steps" => steps.extend(path.next().map(str::to_owned)),
-            "task" | "run" | "vars" => {}
-            global if environment.globals().any(|(name, _)| name == global) => {}
+    for path in References::checked_template(source)?.paths() {
+        match path[0].as_str() {
+            "steps" => steps.extend(path.get(1).cloned()),
+            "task" | "run" | "vars" | "item" | "index" | "round" | "feedback" => {}
             unknown => {
                 return Err(format!(
                     "unknown variable `{unknown}`: a template sees task, run, vars and steps \
@@ -61,10 +59,6 @@ pub fn check(source: &str) -> Result<Vec<String>, String> {
             }
         }
     }
-    // The engine reports `steps["an-id"]` as just `steps`.
-    let indexed =
-        source.split("steps[").skip(1).filter_map(|rest| rest.trim_start().strip_prefix(['"', '\'']));
-    steps.extend(indexed.filter_map(|rest| Some(rest.split_once(['"', '\''])?.0.to_owned())));
     steps.dedup();
     Ok(steps)
 }

@@ -1,0 +1,60 @@
+//! A pipeline's `inputs`: typing the values that it is given, and refusing those that do not fit.
+
+use orchd_proto::pipeline::Pipeline;
+use serde_json::{Map, Value};
+
+use crate::policy::text::gist;
+
+/// The values that the pipeline's templates see as `vars`, or everything that is wrong with them.
+/// A pipeline with no `inputs` takes any values as they are.
+pub fn resolve(pipeline: &Pipeline, mut given: Map<String, Value>) -> Result<Map<String, Value>, String> {
+    let Some(inputs) = &pipeline.inputs else { return Ok(given) };
+    let mut vars = Map::new();
+    let mut faults = Vec::new();
+    for (name, schema) in inputs {
+        match given.remove(name).or_else(|| schema.get("default").cloned()) {
+            None => faults.push(format!("the input `{name}` is missing")),
+            Some(value) => match typed(name, schema, value) {
+                Ok(value) => _ = vars.insert(name.clone(), value),
+                Err(fault) => faults.push(fault),
+            },
+        }
+    }
+    faults.extend(given.keys().map(|name| undeclared(name, inputs)));
+    if faults.is_empty() { Ok(vars) } else { Err(format!("{}: {}", pipeline.name, faults.join("; "))) }
+}
+
+/// The same for values that replace some of a run's own. Those that are not inputs are left alone.
+pub fn retyped(pipeline: &Pipeline, given: Map<String, Value>) -> Result<Map<String, Value>, String> {
+    let mut vars = Map::new();
+    for (name, value) in given {
+        let value = match pipeline.inputs.as_ref().and_then(|inputs| inputs.get(&name)) {
+            Some(schema) => typed(&name, schema, value)?,
+            None => value,
+        };
+        vars.insert(name, value);
+    }
+    Ok(vars)
+}
+
+pub fn undeclared(name: &str, inputs: &Map<String, Value>) -> String {
+    let names: Vec<_> = inputs.keys().map(String::as_str).collect();
+    match names[..] {
+        [] => format!("`{name}` is not an input, and it has none"),
+        _ => format!("`{name}` is not one of its inputs, which are {}", names.join(", ")),
+    }
+}
+
+/// A command line gives only text. So text that the schema refuses is read as JSON, and tried again.
+fn typed(name: &str, schema: &Value, value: Value) -> Result<Value, String> {
+    let validator = jsonschema::validator_for(schema)
+        .map_err(|error| format!("the schema of the input `{name}` is invalid: {error}"))?;
+    if validator.is_valid(&value) {
+        return Ok(value);
+    }
+    let parsed = value.as_str().and_then(|text| serde_json::from_str(text).ok()).unwrap_or(value);
+    match validator.validate(&parsed) {
+        Ok(()) => Ok(parsed),
+        Err(error) => Err(format!("the input `{name}` is not valid: {}", gist(&error.to_string(), 200))),
+    }
+}
