@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::Run;
 use super::attempt::Reports;
-use super::graph::NodeIndex;
+use super::graph::{NodeIndex, Shape};
 use crate::error::{Error, Result};
 use crate::policy::text::gist;
 use crate::policy::{output, report};
@@ -79,8 +79,7 @@ impl Run {
         if result.output.as_deref().is_some_and(|output| depth_of(output) > MAX_DEPTH) {
             result.output = None;
             if claims_success {
-                let error = format!("its output is nested deeper than the limit of {MAX_DEPTH} levels");
-                result.end_as(AttemptStatus::Failed, error);
+                result.end_as(AttemptStatus::Failed, too_deep());
             }
         }
         if result.status() != AttemptStatus::Completed {
@@ -90,6 +89,22 @@ impl Run {
             Ok(()) => {}
             Err(error @ Error::Storage(_)) => return Err(error),
             Err(fault) => result.end_as(AttemptStatus::Failed, fault.to_string()),
+        }
+        Ok(result)
+    }
+
+    /// A person's word needs no stated status, but the output must still be what later steps rely on.
+    pub fn judge_by_hand(&self, index: NodeIndex, outcome: Outcome) -> Result<Judged> {
+        let mut result = Judged::as_it_is(outcome);
+        let output = result.output.as_deref().unwrap_or_default();
+        if depth_of(output) > MAX_DEPTH {
+            return Err(Error::Invalid(too_deep()));
+        }
+        if let Some(schema) = &self.nodes[index].step.output
+            && self.nodes[index].shape == Shape::Single
+            && let Err(fault) = output::checked_output(serde_json::from_str(output).ok(), schema)
+        {
+            result.end_as(AttemptStatus::Failed, fault);
         }
         Ok(result)
     }
@@ -110,6 +125,10 @@ impl Run {
         }
         Ok(())
     }
+}
+
+fn too_deep() -> String {
+    format!("its output is nested deeper than the limit of {MAX_DEPTH} levels")
 }
 
 fn is_json_object(text: &str) -> bool {

@@ -33,6 +33,7 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use orchd_proto::pipeline::{Budget, Pipeline};
+use orchd_proto::rpc::AttemptStatus;
 use serde_json::{Map, Value};
 
 use self::attempt::{Attempt, Reports};
@@ -170,6 +171,19 @@ impl Run {
     /// Every attempt that was ever made, with its step.
     pub fn all_attempts(&self) -> impl Iterator<Item = (&Node, &Attempt)> {
         self.nodes.iter().flat_map(|node| node.history.attempts.iter().map(move |attempt| (node, attempt)))
+    }
+
+    /// The attempts that have changed since the run was last stored.
+    pub fn changed_attempts(&self) -> impl Iterator<Item = &Attempt> {
+        let changed = self.unsaved.steps.iter();
+        changed.flat_map(|(&index, &first)| self.nodes[index].history.attempts.iter().skip(first))
+    }
+
+    /// Whether that has happened since the run was last stored.
+    pub fn has_undone_or_skipped_a_step(&self) -> bool {
+        self.unsaved.steps.keys().any(|&index| {
+            self.nodes[index].current_attempt().is_none_or(|attempt| attempt.status == AttemptStatus::Skipped)
+        })
     }
 
     /// Opens a step's history for a change to its attempts from position `first` on.
