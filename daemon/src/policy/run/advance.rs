@@ -69,7 +69,7 @@ impl Run {
             }
             let outcome = if children().all(|child| child.is_met) {
                 Outcome::new(AttemptStatus::Completed)
-            } else if self.is_cancelled() {
+            } else if node.standing.is_called_off {
                 Outcome::new(AttemptStatus::Interrupted)
             } else {
                 Outcome::fault(AttemptStatus::Failed, self.failure_within(index))
