@@ -6,10 +6,11 @@ use clap::Parser;
 
 mod demo;
 mod doctor;
+mod headless;
 mod mcp;
 mod output;
 mod overview;
-mod runner;
+
 mod setup;
 mod ui;
 mod verbs;

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use comfy_table::{ContentArrangement, Table, presets};
+pub use orchd_runner::{one_line, printable};
 use serde::Serialize;
 
 /// The `--json` flag of every query.
@@ -43,26 +44,6 @@ pub struct Unwritten(pub io::Error);
 /// Whether the output was piped to a program that has read enough, as `head` does.
 pub fn reader_left(error: &anyhow::Error) -> bool {
     error.downcast_ref().is_some_and(|Unwritten(cause)| cause.kind() == io::ErrorKind::BrokenPipe)
-}
-
-/// `text` with its control characters spelled out, apart from line feeds and tabs.
-pub fn printable(text: &str) -> String {
-    let mut safe = String::with_capacity(text.len());
-    for character in text.replace("\r\n", "\n").chars() {
-        let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if reorders || (character.is_control() && !matches!(character, '\n' | '\t')) {
-            safe.extend(character.escape_unicode());
-        } else {
-            safe.push(character);
-        }
-    }
-    safe
-}
-
-/// `text` on one printable line of at most `width` columns.
-pub fn one_line(text: &str, width: usize) -> String {
-    let line = printable(&text.split_whitespace().collect::<Vec<_>>().join(" "));
-    console::truncate_str(&line, width, "…").into_owned()
 }
 
 /// Aligned columns that wrap to the terminal's width.

@@ -8,6 +8,7 @@ mod files;
 mod headless;
 mod host;
 mod host_words;
+mod imports;
 mod lab;
 mod queries;
 mod sandbox;

@@ -1,6 +1,13 @@
+use std::env;
 use std::process::ExitCode;
 
-use crate::runner::{self, watchdog};
+use anyhow::Context;
+use orchd_runner::StartRequest;
+
+use crate::headless::flags::DriveFlags;
+use crate::headless::progress::Progress;
+use crate::headless::{preview, summary};
+use crate::output::Format;
 
 #[derive(clap::Args)]
 #[command(override_usage = "orchd run [OPTIONS] <PIPELINE> [INPUT]...")]
@@ -11,16 +18,38 @@ pub struct Args {
     /// The pipeline's name, as `orchd pipelines` lists it
     #[arg(required_unless_present = "watchdog")]
     pipeline: Option<String>,
+    /// The task, or for issue-to-pr the issue's number
+    input: Vec<String>,
+    /// Print the names, steps and commands, and create nothing
+    #[arg(long, conflicts_with = "detach")]
+    dry_run: bool,
+    /// Work on the issue even if it is closed, or depends on open ones
+    #[arg(long)]
+    force: bool,
     #[command(flatten)]
-    start: runner::Start,
+    drive: DriveFlags,
+    #[command(flatten)]
+    format: Format,
     /// Be the process that ends a dead worker's children
     #[arg(long, hide = true, value_name = "MARK", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     watchdog: Option<String>,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    match args.watchdog {
-        Some(mark) => watchdog::watch(&mark),
-        None => runner::start(args.pipeline.unwrap_or_default(), args.start),
+    if let Some(mark) = args.watchdog {
+        orchd_runner::run_watchdog(&mark);
+        return Ok(ExitCode::SUCCESS);
     }
+    let request = StartRequest {
+        cwd: env::current_dir().context("cannot find the current folder")?,
+        pipeline: args.pipeline.unwrap_or_default(),
+        task: args.input.join(" "),
+        force: args.force,
+        drive: args.drive.into_request(),
+    };
+    if args.dry_run {
+        return args.format.print(&orchd_runner::dry_run(&request)?, preview::dry_run);
+    }
+    let progress = Progress::new(args.format);
+    summary::print(&orchd_runner::start(request, &progress)?, &progress, args.format)
 }

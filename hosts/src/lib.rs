@@ -4,6 +4,7 @@
 #![doc(hidden)]
 
 pub mod claude;
+pub mod headless;
 
 /// How the hosts name themselves in a notice of a usage limit. A report is judged without knowing its host.
 pub const NAMES_IN_REPORTS: &[&str] = &["Claude AI", "Claude"];

@@ -1,4 +1,42 @@
-//! The headless worker behind orchd run.
+//! The worker behind `orchd run` and `orchd resume`. It runs steps, and the daemon keeps their state.
 //!
 //! This crate exists for orchd's own binaries.
 #![doc(hidden)]
+
+mod attempt;
+mod changes;
+mod daemon;
+mod detach;
+mod drive;
+mod error;
+mod git;
+mod github;
+mod host;
+mod issue;
+mod lock;
+mod options;
+mod preview;
+mod process;
+mod remedy;
+mod reporter;
+mod resume;
+mod run_copy;
+mod run_files;
+mod schedule;
+mod start;
+mod state_file;
+mod step;
+mod text;
+mod worker;
+mod workflow;
+mod workflows;
+
+pub use detach::DetachedWorker;
+pub use drive::{Driven, StoppedRun};
+pub use options::{DriveRequest, Options};
+pub use preview::Preview;
+pub use process::run_watchdog;
+pub use reporter::{Reporter, Terms};
+pub use resume::{ResumeRequest, resume};
+pub use start::{StartRequest, dry_run, start};
+pub use text::{one_line, printable};

@@ -49,6 +49,58 @@ fn ready_steps_run_together_up_to_the_number_of_jobs() {
 }
 
 #[test]
+fn more_steps_run_together_than_the_daemon_lists_at_once() {
+    let sandbox = Sandbox::new();
+    // Each step waits until the last has started.
+    let step = |number| {
+        format!("  - {{id: s{number}, run: 'touch s{number}; until test -e s69; do sleep 1; done'}}\n")
+    };
+    pipeline(&sandbox, &(0..70).map(step).collect::<String>());
+    let run = work(&sandbox, &["run", "job", "--jobs", "70"], 0);
+    assert_eq!(state(&run)["checkpoints"].as_array().unwrap().len(), 70);
+}
+
+#[test]
+fn each_step_finds_the_state_whole_and_current() {
+    let sandbox = Sandbox::new();
+    pipeline(
+        &sandbox,
+        r#"
+  - id: a
+    retries: 1
+    run: |
+      cp "$ORCHD_STATE" a.json; test -e tried || { touch tried; exit 1; }
+      printf %s '{"text": "a \"quote\"\n"}'
+  - {id: b, needs: [a], run: cp "$ORCHD_STATE" b.json}
+"#,
+    );
+    let run = work(&sandbox, &["run", "job"], 0);
+
+    let [a, b]: [Value; 2] =
+        ["a.json", "b.json"].map(|file| serde_json::from_str(&sandbox.read(file)).unwrap());
+    assert_eq!((&a["status"], &a["outputs"]), (&json!("running"), &json!({})));
+    assert_eq!(a["phase_status"], json!({"a": "in_progress", "b": "pending"}));
+    assert_eq!(a["checkpoints"][0]["status"], "failed");
+    assert_eq!(b["outputs"], json!({"a": {"text": "a \"quote\"\n"}}));
+    assert_eq!(b["checkpoints"].as_array().unwrap()[..], state(&run)["checkpoints"].as_array().unwrap()[..2]);
+}
+
+#[test]
+fn output_arrives_whole_across_reads_and_without_a_last_line_break() {
+    let sandbox = Sandbox::new();
+    let text = format!("{}the end", "größer — 更大\n".repeat(20_000));
+    sandbox.write("text", &text);
+    pipeline(&sandbox, "  - {id: a, run: cat text}\n");
+
+    let run = work(&sandbox, &["run", "job"], 0);
+
+    let log = sandbox.read(sandbox.state().join("runs").join(id(&run)).join("a.1.log"));
+    assert!(log == format!("$ sh -c 'cat text'\n{text}\n"), "the log differs from the output");
+    let report = step(&run, "a")["attempts"][0]["report"].as_str().unwrap();
+    assert!(report.starts_with("größer") && text.ends_with(report));
+}
+
+#[test]
 fn a_resume_retries_what_failed_and_from_redoes_what_follows() {
     let sandbox = Sandbox::new();
     pipeline(

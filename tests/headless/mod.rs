@@ -7,6 +7,7 @@ mod fallbacks;
 mod github;
 mod interruptions;
 mod issue_to_pr;
+mod locks;
 mod preflight;
 mod recovery;
 mod shop;

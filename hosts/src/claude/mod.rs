@@ -1,6 +1,7 @@
 //! Claude Code.
 
 pub mod agent_file;
+pub mod headless;
 pub mod hook;
 pub mod paths;
 pub mod plugins;

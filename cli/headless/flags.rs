@@ -1,0 +1,70 @@
+//! The flags that `orchd run` and `orchd resume` share.
+
+use std::num::NonZeroUsize;
+
+use orchd_proto::pipeline::Budget;
+use orchd_runner::{DriveRequest, Options};
+
+#[derive(clap::Args)]
+pub struct DriveFlags {
+    /// Steps to work on at once [default: runs.jobs]
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// The model of every step, in place of its own
+    #[arg(long)]
+    model: Option<String>,
+    /// Claude Code's permission mode [default: runs.permission_mode]
+    #[arg(long, value_name = "MODE")]
+    permission_mode: Option<String>,
+    /// A tool that every step may use without asking, such as 'Bash(cargo test:*)'
+    #[arg(long = "allow-tool", value_name = "RULE")]
+    allowed_tools: Vec<String>,
+    /// Keep the worktree after a success
+    #[arg(long)]
+    skip_cleanup: bool,
+    /// A value that templates see as `vars.KEY`
+    #[arg(long = "var", value_name = "KEY=VALUE", value_parser = assignment)]
+    vars: Vec<(String, String)>,
+    /// Pause the run once it has used this many tokens
+    #[arg(long, value_name = "N")]
+    budget_tokens: Option<u64>,
+    /// Pause the run once it has started this many agents
+    #[arg(long, value_name = "N")]
+    budget_spawns: Option<u32>,
+    /// Pause the run once it has worked for this long
+    #[arg(long, value_name = "N")]
+    budget_seconds: Option<u64>,
+    /// Work in the background, and return once the run is under way
+    #[arg(long)]
+    detach: bool,
+}
+
+impl DriveFlags {
+    pub fn into_request(self) -> DriveRequest {
+        DriveRequest {
+            options: Options {
+                jobs: self.jobs,
+                model: self.model,
+                permission_mode: self.permission_mode,
+                allowed_tools: self.allowed_tools,
+                skip_cleanup: self.skip_cleanup,
+            },
+            vars: self.vars.into_iter().map(|(key, value)| (key, value.into())).collect(),
+            budget: Budget {
+                tokens: self.budget_tokens,
+                spawns: self.budget_spawns,
+                seconds: self.budget_seconds,
+                ..Budget::default()
+            },
+            detach: self.detach,
+        }
+    }
+}
+
+/// Parses `KEY=VALUE`.
+pub fn assignment(text: &str) -> Result<(String, String), String> {
+    match text.split_once('=') {
+        Some((key, value)) if !key.trim().is_empty() => Ok((key.trim().to_owned(), value.to_owned())),
+        _ => Err("write it as KEY=VALUE".to_owned()),
+    }
+}

@@ -1,0 +1,74 @@
+//! Progress: lines that stay, and in a terminal a live line for each running step.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use console::Term;
+use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
+use orchd_proto::rpc::{Outcome, Run};
+use orchd_runner::{Reporter, Terms};
+
+use super::preview;
+use crate::output::{Format, printable};
+
+pub struct Progress {
+    term: Term,
+    display: MultiProgress,
+    /// The live line of each running step. A line is cleared when it is dropped.
+    live_lines: Mutex<HashMap<String, ProgressBar>>,
+}
+
+impl Progress {
+    pub fn new(format: Format) -> Self {
+        let term = if format.json { Term::stderr() } else { Term::stdout() };
+        let display = MultiProgress::with_draw_target(ProgressDrawTarget::term(term.clone(), 10));
+        Self { term, display, live_lines: Mutex::default() }
+    }
+
+    pub fn say(&self, text: &str) {
+        // A reader that has left is no reason to stop the run.
+        self.display.suspend(|| _ = self.term.write_str(&(printable(text) + "\n")));
+    }
+
+    fn live_lines(&self) -> MutexGuard<'_, HashMap<String, ProgressBar>> {
+        self.live_lines.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Reporter for Progress {
+    fn run_started(&self, run: &Run, terms: &Terms) {
+        self.say(&format!("Run {} of {}\n{}", run.run_id, run.pipeline, preview::terms(terms)));
+    }
+
+    fn step_started(&self, step_id: &str, attempt: u32) {
+        let again = if attempt > 1 { format!(" (attempt {attempt})") } else { String::new() };
+        self.say(&format!("{step_id}: started{again}"));
+        if self.display.is_hidden() {
+            return;
+        }
+        let style = ProgressStyle::with_template("{spinner:.cyan} {prefix:.bold} {elapsed} {wide_msg:.dim}");
+        let line = self.display.add(ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear));
+        line.set_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
+        line.set_prefix(printable(step_id));
+        line.enable_steady_tick(Duration::from_millis(120));
+        self.live_lines().insert(step_id.to_owned(), line);
+    }
+
+    fn step_activity(&self, step_id: &str, activity: &str) {
+        if let Some(line) = self.live_lines().get(step_id) {
+            line.set_message(activity.to_owned());
+        }
+    }
+
+    fn step_ended(&self, step_id: &str, outcome: &Outcome, took: Duration) {
+        self.live_lines().remove(step_id);
+        let used = usage(outcome.tokens, outcome.cost_usd);
+        self.say(&format!("{step_id}: {} after {} s{used}", outcome.status, took.as_secs()));
+    }
+}
+
+/// The end of a line about work that used tokens. It is empty for other work.
+pub fn usage(tokens: u64, cost_usd: f64) -> String {
+    if tokens == 0 { String::new() } else { format!(", {tokens} tokens, ${cost_usd:.2}") }
+}

@@ -1,0 +1,49 @@
+//! Does one attempt at a claimed step, in the way that its kind calls for.
+
+use anyhow::bail;
+use orchd_proto::pipeline::StepKind;
+use orchd_proto::rpc::{AttemptStatus, Claim, Outcome, Run};
+
+use crate::error::record_error;
+use crate::step::{RunFacts, StepContext, agent, command};
+use crate::worker::Worker;
+use crate::workflow::Workflow;
+
+/// What a step's thread needs to do one attempt.
+pub struct ClaimedStep<'a> {
+    pub id: String,
+    pub claim: Claim,
+    /// For a built-in step: its workflow, and the run as it was before the claim.
+    pub built_in: Option<(&'a dyn Workflow, Run)>,
+}
+
+impl ClaimedStep<'_> {
+    pub fn perform(&self, worker: &Worker, facts: &RunFacts) -> Outcome {
+        let mut outcome = Outcome::new(AttemptStatus::Completed);
+        let result = StepContext::new(worker, facts, &self.id, &self.claim).and_then(|context| {
+            self.work(&context, &mut outcome)
+                .inspect_err(|error| context.commands.log.write(&format!("{error:#}")))
+        });
+        if let Err(error) = result {
+            record_error(&mut outcome, &error);
+        }
+        outcome.artifacts.sort();
+        outcome.artifacts.dedup();
+        outcome
+    }
+
+    fn work(&self, context: &StepContext, outcome: &mut Outcome) -> anyhow::Result<()> {
+        if let Some((workflow, run)) = &self.built_in {
+            return workflow.perform(context, run, outcome);
+        }
+        match self.claim.kind {
+            StepKind::Shell => command::perform(context, outcome),
+            StepKind::Agent | StepKind::SlashCommand => {
+                agent::ask(context, &agent::request(context), outcome)
+            }
+            StepKind::Approval | StepKind::Pipeline | StepKind::Checks => {
+                bail!("this worker cannot do a step of this kind")
+            }
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Drives a run that this process has just started or resumed, as far as it goes.
+
+use std::process;
+
+use orchd_proto::rpc::{Driver, Need, Run, RunRelease, RunStatus};
+use serde_json::json;
+
+use crate::daemon::Daemon;
+use crate::detach::{DetachedWorker, hand_over};
+use crate::remedy::{CannotGoOn, Remedy};
+use crate::run_files::{Durability, RunFiles};
+use crate::state_file::StateFile;
+use crate::worker::Worker;
+use crate::workflow::{Fields, Verdict, Workflow};
+use crate::{preview, schedule};
+
+/// The name under which templates find the path of `state.json` in `vars`.
+pub const STATE_FILE_VAR: &str = "state_file";
+
+pub enum Driven {
+    Stopped(Box<StoppedRun>),
+    Detached(DetachedWorker),
+}
+
+/// A run that has ended, or that cannot go on for now.
+pub struct StoppedRun {
+    pub run: Run,
+    pub files: RunFiles,
+    /// What built-in steps add to the summary, a line each.
+    pub notes: Vec<String>,
+    /// Whether the worker was told to stop, as by Ctrl-C.
+    pub was_interrupted: bool,
+}
+
+pub fn this_worker() -> Driver {
+    Driver::Worker(process::id())
+}
+
+pub fn drive(
+    worker: &Worker,
+    workflow: Option<&dyn Workflow>,
+    daemon: &mut Daemon,
+    run: &Run,
+    detach: bool,
+) -> anyhow::Result<Driven> {
+    let worked = match prepare(worker, workflow, daemon, run) {
+        Ok(_) if detach => Ok(()),
+        Ok(prepared) => schedule::run_steps(worker, workflow, daemon, prepared),
+        Err(error) => Err(error),
+    };
+    // The run is released even after an error.
+    let released = release(worker, daemon, &run.run_id);
+    let run = worked.and(released).map_err(|error| CannotGoOn::new(&run.run_id, error, [Remedy::Resume]))?;
+    export_state(worker, workflow, &run)?;
+    if detach {
+        return Ok(Driven::Detached(hand_over(daemon, &run, &worker.files)?));
+    }
+    Ok(conclude(worker, workflow, run))
+}
+
+fn prepare(
+    worker: &Worker,
+    workflow: Option<&dyn Workflow>,
+    daemon: &mut Daemon,
+    run: &Run,
+) -> anyhow::Result<Run> {
+    worker.options.save(&worker.files)?;
+    worker
+        .reporter
+        .run_started(run, &preview::terms(&run.definition, workflow, &worker.options, &worker.settings));
+    let mut vars = Fields::from_iter([(STATE_FILE_VAR.to_owned(), json!(worker.files.state_file()))]);
+    if let Some(workflow) = workflow {
+        vars.extend(workflow.prepare(worker, run)?);
+    }
+    Ok(daemon.set_vars(&run.run_id, vars)?)
+}
+
+fn release(worker: &Worker, daemon: &mut Daemon, run_id: &str) -> anyhow::Result<Run> {
+    let reason = if worker.children.stop.is_raised() { Some("interrupted".to_owned()) } else { None };
+    let lock = Some(worker.lock.token());
+    let released =
+        daemon.call(&RunRelease { run_id: run_id.to_owned(), worker: process::id(), lock, reason });
+    // A run that has ended, or that another driver took, has nothing to release.
+    Ok(released.or_else(|_| daemon.get_run(run_id))?)
+}
+
+fn export_state(worker: &Worker, workflow: Option<&dyn Workflow>, run: &Run) -> anyhow::Result<()> {
+    let workflow_state = workflow.map(|workflow| workflow.exported_state(run)).unwrap_or_default();
+    StateFile::new(worker.files.state_file().to_owned(), run, Durability::Synced)
+        .write(run.status, &workflow_state)
+}
+
+pub fn conclude(worker: &Worker, workflow: Option<&dyn Workflow>, mut run: Run) -> Driven {
+    let conclusion = workflow.map(|workflow| workflow.conclude(worker, &run)).unwrap_or_default();
+    // A verdict that a person gave, or that release 0.1.0 stored, has no obstacle to tell the daemon of it.
+    if let Verdict::ChangesRequested { remedy } = conclusion.verdict
+        && run.status == RunStatus::Completed
+        && run.need.is_none()
+    {
+        run.need = Some(Need::Review);
+        run.next.extend(remedy.map(|remedy| remedy.command(&run.run_id)));
+    }
+    Driven::Stopped(Box::new(StoppedRun {
+        run,
+        files: worker.files.clone(),
+        notes: conclusion.notes,
+        was_interrupted: worker.children.stop.is_raised(),
+    }))
+}

@@ -1,0 +1,104 @@
+//! `issue.build`: commits what the step left, and checks its claims.
+
+use anyhow::{bail, ensure};
+use orchd_proto::rpc::Outcome;
+use serde_json::{Value, json};
+
+use super::outputs::{add_output, output_of};
+use super::prose::{self, CHECKS, FAIL, PASS};
+use super::step::{IssueStep, Phase};
+use super::ticket::{self, Ticket};
+use super::{commits, slash};
+use crate::error::StepError;
+use crate::git::{Worktree, git, has_uncommitted_work, paths};
+use crate::process::CommandRunner;
+use crate::text::one_line;
+
+const NOT_RUN: &str = "skipped";
+
+pub fn perform(step: &IssueStep, outcome: &mut Outcome) -> anyhow::Result<Value> {
+    let plan_file = output_of(step.run, Phase::Plan)["plan_file"].as_str();
+    let (ticket, worktree) = (step.ticket, step.worktree);
+    slash::ask(step, &plan_file.map_or_else(|| ticket.issue_number.to_string(), str::to_owned), outcome)?;
+
+    let mut results = claims(outcome);
+    worktree.check_branch(step.commands)?;
+    commit_leftovers(step.commands, ticket)?;
+    let range = format!("{}...HEAD", worktree.base_ref());
+    let mut changed = paths(step.commands, &["diff", "--name-only", "-z", &range])?;
+    changed.retain(|path| Some(path.as_str()) != plan_file);
+    ensure!(!changed.is_empty(), "the build changed no file");
+    outcome
+        .artifacts
+        .extend(step.context.existing_files(changed.iter().map(|path| worktree.path.join(path))));
+
+    let mut faults = subject_faults(step.commands, worktree)?;
+    for name in CHECKS {
+        // A check that orchd runs itself overrides the step's claim.
+        if results[name] == FAIL && !step.commands.settings.checks.contains_key(name) {
+            faults.push(format!("The step itself reports that {name} failed."));
+        }
+    }
+    for (name, command) in &step.commands.settings.checks {
+        step.context.show_activity(&format!("checking {name}"));
+        let ended = step.commands.shell(command)?;
+        results[name] = json!(if ended.status.success() { PASS } else { FAIL });
+        results["validation_level"] = json!("checked");
+        if !ended.status.success() {
+            faults.push(format!("The check {name}, `{command}`, ended with {}", ended.failure()));
+        }
+    }
+    if faults.is_empty() {
+        return Ok(results);
+    }
+    add_output(outcome, results);
+    bail!(StepError::Failed {
+        message: format!("the build does not hold up.\n{}", faults.join("\n")),
+        obstacle: Phase::Build.retry_or_by_hand(),
+    })
+}
+
+pub fn by_hand(commands: &CommandRunner) -> anyhow::Result<Value> {
+    let edited = git(commands, &["status", "--porcelain", "--untracked-files=no"])?;
+    ensure!(edited.is_empty(), "commit your changes in {} first", commands.dir.display());
+    Ok(json!({"validation_level": "manual"}))
+}
+
+/// What the step says of each check: in its output, else in its text, else by having ended well.
+fn claims(outcome: &Outcome) -> Value {
+    let mut results = json!({"validation_level": "exit_status"});
+    for name in CHECKS {
+        let given = outcome.output.as_ref().and_then(|output| output[name].as_str());
+        let claim = given.or_else(|| prose::check_result(&outcome.report, name));
+        results[name] = json!(claim.unwrap_or(NOT_RUN));
+        if claim.is_some_and(|claim| claim != NOT_RUN) {
+            results["validation_level"] = json!("reported");
+        }
+    }
+    results
+}
+
+fn commit_leftovers(commands: &CommandRunner, ticket: &Ticket) -> anyhow::Result<()> {
+    if !has_uncommitted_work(commands)? {
+        return Ok(());
+    }
+    git(commands, &["add", "--all"])?;
+    git(commands, &["commit", "--quiet", "--message", &own_subject(ticket)]).map(drop)
+}
+
+/// A subject from the issue's title, unless that would break the rules.
+pub fn own_subject(ticket: &Ticket) -> String {
+    let (prefix, title) = (ticket.subject_prefix(), ticket::split_prefix(&ticket.issue_title).1);
+    let subject = one_line(&format!("{prefix}: {title}"), 72);
+    if commits::fault(&subject).is_none() { subject } else { format!("{prefix}: resolve the issue") }
+}
+
+fn subject_faults(commands: &CommandRunner, worktree: &Worktree) -> anyhow::Result<Vec<String>> {
+    let range = format!("{}..HEAD", worktree.base_ref());
+    let log = git(commands, &["log", "--no-merges", "--no-show-signature", "--format=%h %s", &range])?;
+    let faults = log.lines().filter_map(|line| {
+        let (commit, subject) = line.split_once(' ').unwrap_or((line, ""));
+        Some(format!("The subject of commit {commit}, {subject:?}, {}.", commits::fault(subject)?))
+    });
+    Ok(faults.collect())
+}

@@ -1,0 +1,100 @@
+//! `issue.pr`: pushes the branch, and sees that it has exactly one pull request.
+
+use anyhow::{Context, bail, ensure};
+use orchd_hosts::headless::Prompt;
+use orchd_proto::rpc::{ExecutionStatus, Outcome};
+use serde_json::{Value, json};
+
+use super::step::{IssueStep, Phase};
+use super::ticket::Ticket;
+use super::{build, prose, slash};
+use crate::error::StepError;
+use crate::github::{self, Pull, clipped};
+use crate::process::CommandRunner;
+
+pub fn perform(step: &IssueStep, outcome: &mut Outcome) -> anyhow::Result<Value> {
+    let (commands, ticket) = (step.commands, step.ticket);
+    step.worktree.push(commands)?;
+    // An earlier attempt may have opened it, whether or not it lived to say so.
+    if let Some(pull) = of_branch(commands, ticket)? {
+        outcome.report = format!("The branch is pushed to its pull request, {}.", pull.html_url);
+        return accept(&pull);
+    }
+    let prompt = slash::ask(step, &ticket.issue_number.to_string(), outcome)?;
+
+    let said = outcome.output.clone().unwrap_or_default();
+    let in_output = said["pr_url"].as_str().into_iter().flat_map(prose::pull_numbers);
+    for number in
+        said["pr_number"].as_u64().into_iter().chain(in_output).chain(prose::pull_numbers(&outcome.report))
+    {
+        // The text may as well mention somebody else's.
+        if let Some(pull) = numbered(commands, ticket, number)?.filter(|pull| is_ours(pull, ticket)) {
+            return accept(&pull);
+        }
+    }
+    let gave_up =
+        matches!(orchd_daemon::verdict(&outcome.report), ExecutionStatus::Failed | ExecutionStatus::Blocked);
+    let pull = commands.retry(|| match of_branch(commands, ticket)? {
+        Some(pull) => Ok(pull),
+        // A project's own command opens the pull request itself.
+        None if matches!(prompt, Prompt::SlashCommand(_)) => {
+            let message =
+                format!("{} has no pull request. Open one, and give its number.", ticket.branch_name);
+            bail!(StepError::blocked_by(Phase::PullRequest.by_hand(), message))
+        }
+        None if gave_up => {
+            bail!("no pull request was opened, since the agent reported: {}", clipped(&outcome.report, 400))
+        }
+        None => github::post(
+            commands,
+            &format!("repos/{}/pulls", ticket.repository),
+            &draft(ticket, &said, outcome),
+        ),
+    })?;
+    accept(&pull)
+}
+
+pub fn by_hand(commands: &CommandRunner, ticket: &Ticket, given: &Value) -> anyhow::Result<Value> {
+    let in_url = given["pr_url"].as_str().and_then(|url| prose::pull_numbers(url).next());
+    let pull = match given["pr_number"].as_u64().or(in_url) {
+        Some(number) => numbered(commands, ticket, number)?,
+        None => of_branch(commands, ticket)?,
+    };
+    let pull = pull.filter(|pull| pull.head.branch == ticket.branch_name);
+    accept(&pull.with_context(|| format!("name a pull request of the branch {}", ticket.branch_name))?)
+}
+
+pub fn numbered(commands: &CommandRunner, ticket: &Ticket, number: u64) -> anyhow::Result<Option<Pull>> {
+    github::find(commands, &format!("repos/{}/pulls/{number}", ticket.repository))
+}
+
+/// The run's pull request. One that is open wins over one that somebody closed.
+pub fn of_branch(commands: &CommandRunner, ticket: &Ticket) -> anyhow::Result<Option<Pull>> {
+    let pulls = github::pulls(commands, &ticket.repository, &ticket.head_owner, &ticket.branch_name)?;
+    Ok(pulls.into_iter().filter(|pull| is_ours(pull, ticket)).min_by_key(|pull| pull.state != "open"))
+}
+
+fn is_ours(pull: &Pull, ticket: &Ticket) -> bool {
+    pull.head.branch == ticket.branch_name && !ticket.earlier_pulls.contains(&pull.number)
+}
+
+fn accept(pull: &Pull) -> anyhow::Result<Value> {
+    ensure!(
+        pull.state == "open" || pull.merged_at.is_some(),
+        StepError::blocked(format!("{0} was closed. To go on, reopen it: gh pr reopen {0}", pull.html_url))
+    );
+    Ok(json!({"pr_number": pull.number, "pr_url": pull.html_url}))
+}
+
+/// The request that opens it, in the model's words where it gave any.
+fn draft(ticket: &Ticket, said: &Value, outcome: &Outcome) -> Value {
+    let written = |name: &str| said[name].as_str().filter(|text| !text.trim().is_empty());
+    let title = written("title").map_or_else(|| build::own_subject(ticket), |title| clipped(title, 250));
+    let body = clipped(written("body").unwrap_or(&outcome.report), 60_000);
+    json!({
+        "title": title,
+        "body": format!("{body}\n\nCloses #{}", ticket.issue_number),
+        "head": format!("{}:{}", ticket.head_owner, ticket.branch_name),
+        "base": ticket.base_branch,
+    })
+}

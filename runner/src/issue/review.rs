@@ -1,0 +1,155 @@
+//! `issue.review`: finds the step's verdict, and posts it once.
+
+use anyhow::{Context, bail};
+use orchd_proto::rpc::{AttemptStatus, Obstacle, Outcome, Run};
+use serde_json::{Value, json};
+
+use super::outputs::{add_output, output_of, step_of};
+use super::prose::{self, APPROVED, CHANGES_REQUESTED, COMMENTED};
+use super::step::{IssueStep, Phase};
+use super::{pull, slash};
+use crate::error::StepError;
+use crate::git::git;
+use crate::github::{self, Pull, Review, clipped};
+
+const VERDICTS: [&str; 3] = [APPROVED, CHANGES_REQUESTED, COMMENTED];
+
+/// The commit of a pull request that the step reviews.
+struct ReviewTarget<'a> {
+    step: &'a IssueStep<'a>,
+    pull: Pull,
+    /// The API's path to the pull request's reviews.
+    path: String,
+    commit: String,
+    /// Opens the hidden line by which a later attempt knows this review.
+    marker: String,
+}
+
+pub fn perform(step: &IssueStep, outcome: &mut Outcome) -> anyhow::Result<Value> {
+    let target = ReviewTarget::new(step)?;
+    let result = match target.posted()? {
+        Some(result) => result,
+        None => review(&target, outcome)?,
+    };
+    if result["review_status"] == CHANGES_REQUESTED
+        && let Some(build) = step_of(step.run, Phase::Build)
+    {
+        outcome.obstacle = Some(Obstacle::Review { redo: build.id.clone() });
+    }
+    // The daemon would take a reviewer's "I cannot approve this" for a step that could not be done.
+    let verdict = result["review_status"].as_str().unwrap_or_default().replace('_', " ");
+    outcome.report = format!("The review of {} is posted: {verdict}.", target.pull.html_url);
+    Ok(result)
+}
+
+fn review(target: &ReviewTarget, outcome: &mut Outcome) -> anyhow::Result<Value> {
+    slash::ask(target.step, &target.pull.number.to_string(), outcome)?;
+
+    let said = outcome.output.clone().unwrap_or_default();
+    let Some(verdict) = named_verdict(&said).or_else(|| prose::verdict(&outcome.report)) else {
+        if let Some(result) = target.on_github()? {
+            return Ok(result);
+        }
+        add_output(outcome, json!({"review_status": "incomplete"}));
+        bail!(StepError::Failed {
+            message: format!(
+                "the review is incomplete: it gave no verdict. A verdict is one of {}.",
+                VERDICTS.join(", ")
+            ),
+            obstacle: Phase::Review.retry_or_by_hand(),
+        });
+    };
+    let findings = clipped(said["findings"].as_str().unwrap_or(&outcome.report), 60_000);
+    let count = said["comment_count"].as_u64().unwrap_or_else(|| prose::list_items(&findings));
+    target.post(verdict, count, &findings)?;
+    Ok(json!({"review_status": verdict, "comment_count": count, "findings": findings}))
+}
+
+pub fn by_hand(given: &Value) -> anyhow::Result<Value> {
+    let verdict = named_verdict(given).with_context(|| format!("give one of {}", VERDICTS.join(", ")))?;
+    Ok(json!({"review_status": verdict, "comment_count": given["comment_count"].as_u64().unwrap_or(0)}))
+}
+
+/// What the latest review asked to have changed, for a build that is redone.
+pub fn open_findings(run: &Run) -> &str {
+    let step = step_of(run, Phase::Review);
+    let mut outcomes = step.into_iter().flat_map(|step| &step.attempts).map(|attempt| &attempt.outcome);
+    let latest = outcomes.rfind(|outcome| outcome.status == AttemptStatus::Completed);
+    let result = latest.and_then(|outcome| outcome.output.as_ref());
+    let rejected = result.filter(|result| result["review_status"] == CHANGES_REQUESTED);
+    rejected.and_then(|result| result["findings"].as_str()).unwrap_or("none")
+}
+
+fn named_verdict(output: &Value) -> Option<&'static str> {
+    let named = output["review_status"].as_str()?.trim().to_lowercase().replace([' ', '-'], "_");
+    VERDICTS.into_iter().find(|verdict| *verdict == named)
+}
+
+impl<'a> ReviewTarget<'a> {
+    fn new(step: &'a IssueStep) -> anyhow::Result<Self> {
+        let (ticket, step_id) = (step.ticket, step.context.step_id);
+        // A person may have committed since the pull request was opened.
+        step.worktree.push(step.commands)?;
+        let pull = match output_of(step.run, Phase::PullRequest)["pr_number"].as_u64() {
+            Some(number) => pull::numbered(step.commands, ticket, number)?,
+            None => pull::of_branch(step.commands, ticket)?,
+        };
+        let pull = pull.with_context(|| format!("{} has no pull request to review", ticket.branch_name))?;
+        let commit = git(step.commands, &["rev-parse", "HEAD"])?;
+        // A review that the user has redone is a new one, even of the same commit.
+        let attempts = step.run.steps.iter().filter(|it| it.id == step_id).flat_map(|it| &it.attempts);
+        let round = attempts.filter(|attempt| attempt.outcome.status == AttemptStatus::Completed).count();
+        let marker = format!("<!-- orchd {} {} {round} {commit} ", step.run.run_id, step_id);
+        let path = format!("repos/{}/pulls/{}/reviews", ticket.repository, pull.number);
+        Ok(Self { step, pull, path, commit, marker })
+    }
+
+    /// This review's result, if an earlier attempt got as far as posting it.
+    fn posted(&self) -> anyhow::Result<Option<Value>> {
+        let reviews: Vec<Review> = github::list(self.step.commands, &self.path)?;
+        Ok(reviews.into_iter().filter(|review| review.user == self.pull.user).find_map(|review| {
+            let (findings, hidden) = review.body.rsplit_once(&self.marker)?;
+            let mut result: Value = serde_json::from_str(hidden.trim_end().strip_suffix("-->")?).ok()?;
+            result.as_object_mut()?.insert("findings".to_owned(), json!(findings.trim()));
+            Some(result)
+        }))
+    }
+
+    /// GitHub refuses an author's approval, so the verdict goes in the text of a comment.
+    fn post(&self, verdict: &str, count: u64, findings: &str) -> anyhow::Result<()> {
+        let result = json!({"review_status": verdict, "comment_count": count});
+        let body = format!(
+            "**Verdict: {}**\n\n{findings}\n\n{}{result} -->",
+            verdict.replace('_', " "),
+            self.marker
+        );
+        let request = json!({"event": "COMMENT", "commit_id": self.commit, "body": body});
+        self.step.commands.retry(|| match self.posted()? {
+            Some(_) => Ok(()),
+            None => github::post::<Value>(self.step.commands, &self.path, &request).map(drop),
+        })
+    }
+
+    /// The latest review of this commit, as a project's own command may have posted it. Anyone can
+    /// approve a public pull request, so a stranger's does not count.
+    fn on_github(&self) -> anyhow::Result<Option<Value>> {
+        let reviews: Vec<Review> = github::list(self.step.commands, &self.path)?;
+        let counts = |review: &&Review| {
+            let is_trusted =
+                matches!(review.author_association.as_str(), "OWNER" | "MEMBER" | "COLLABORATOR");
+            review.commit_id.as_ref() == Some(&self.commit)
+                && (is_trusted || review.user == self.pull.user)
+                && !review.body.contains("<!-- orchd ")
+        };
+        let latest = reviews.iter().rev().filter(counts).find_map(|review| match review.state.as_str() {
+            "APPROVED" => Some((review, APPROVED)),
+            "CHANGES_REQUESTED" => Some((review, CHANGES_REQUESTED)),
+            "COMMENTED" => Some((review, prose::verdict(&review.body).unwrap_or(COMMENTED))),
+            _ => None,
+        });
+        let Some((review, verdict)) = latest else { return Ok(None) };
+        let comments: Vec<Value> =
+            github::list(self.step.commands, &format!("{}/{}/comments", self.path, review.id))?;
+        Ok(Some(json!({"review_status": verdict, "comment_count": comments.len(), "findings": review.body})))
+    }
+}

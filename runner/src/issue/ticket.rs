@@ -1,0 +1,141 @@
+//! An issue and the names that its run works under. They are kept in the run's `vars`.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::git::Worktree;
+use crate::text::one_line;
+
+const MAX_SLUG_BYTES: usize = 40;
+
+/// Each type, with the labels and title prefixes that mean it. An earlier type wins.
+const TYPES: [(&str, &[&str]); 3] = [
+    ("bug", &["bug", "fix", "bugfix", "hotfix", "defect", "regression"]),
+    ("feat", &["feat", "feature", "enhancement"]),
+    ("chore", &["chore", "maintenance", "docs", "documentation", "refactor", "dependencies", "ci", "test"]),
+];
+
+#[derive(Serialize, Deserialize)]
+pub struct Ticket {
+    pub issue_number: u64,
+    pub issue_title: String,
+    pub issue_body: String,
+    pub issue_type: String,
+    /// `OWNER/NAME` on GitHub.
+    pub repository: String,
+    /// The owner of `origin`, who differs from the repository's in a fork.
+    pub head_owner: String,
+    pub base_remote: String,
+    pub base_branch: String,
+    pub branch_name: String,
+    pub worktree_name: String,
+    pub worktree_path: PathBuf,
+    /// Pull requests that a branch of this name had before the run.
+    pub earlier_pulls: Vec<u64>,
+}
+
+impl Ticket {
+    pub fn worktree(&self) -> Worktree {
+        Worktree {
+            path: self.worktree_path.clone(),
+            branch: self.branch_name.clone(),
+            base_remote: self.base_remote.clone(),
+            base_branch: self.base_branch.clone(),
+        }
+    }
+
+    /// `type(scope)` for the commits and the pull request that orchd words itself.
+    pub fn subject_prefix(&self) -> String {
+        let kind = if self.issue_type == "bug" { "fix" } else { &self.issue_type };
+        format!("{kind}(issue-{})", self.issue_number)
+    }
+
+    pub fn describe(&self) -> String {
+        format!(
+            "Issue: {}#{} ({}) {}\nBranch: {}, from {}/{}\nWorktree: {}",
+            self.repository,
+            self.issue_number,
+            self.issue_type,
+            one_line(&self.issue_title, 200),
+            self.branch_name,
+            self.base_remote,
+            self.base_branch,
+            self.worktree_path.display()
+        )
+    }
+}
+
+/// The type that a label gives, else the title's prefix, else `feat`.
+pub fn issue_type(labels: &[&str], title: &str) -> &'static str {
+    // As in `type: bug` or `kind/feature`.
+    let names: Vec<_> = labels.iter().filter_map(|label| label.rsplit([':', '/']).next()).collect();
+    type_among(&names).or(split_prefix(title).0).unwrap_or("feat")
+}
+
+fn type_among(names: &[&str]) -> Option<&'static str> {
+    let means = |words: &[&str], name: &str| {
+        let name = slug::slugify(name.chars().filter(char::is_ascii).collect::<String>());
+        words.contains(&name.trim_end_matches("-request").trim_end_matches("-report"))
+    };
+    TYPES.iter().find(|(_, words)| names.iter().any(|name| means(words, name))).map(|(kind, _)| *kind)
+}
+
+/// The type in a title such as `fix(api): …` or `[Bug] …`, and the rest of the title.
+pub fn split_prefix(title: &str) -> (Option<&'static str>, &str) {
+    let typed = title.split_once([':', ']']).and_then(|(prefix, rest)| {
+        let kind = type_among(&[prefix.split('(').next()?])?;
+        Some((Some(kind), rest.trim_start_matches(':').trim()))
+    });
+    typed.unwrap_or((None, title.trim()))
+}
+
+/// `TYPE-NUMBER-SLUG`, which holds nothing but lower-case letters, digits and hyphens.
+pub fn branch_name(kind: &str, number: u64, title: &str) -> String {
+    let mut slug = slug::slugify(split_prefix(title).1);
+    if slug.len() > MAX_SLUG_BYTES {
+        slug.truncate(slug[..=MAX_SLUG_BYTES].rfind('-').unwrap_or(MAX_SLUG_BYTES));
+    }
+    format!("{kind}-{number}-{}", if slug.is_empty() { "issue" } else { &slug })
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    #[test]
+    fn names_come_from_labels_and_titles() {
+        for (labels, title, expected) in [
+            (&[][..], "Add a cart", "feat-7-add-a-cart"),
+            (&[], "fix(api): Crash on save", "bug-7-crash-on-save"),
+            (&[], "[BUG]: Crash", "bug-7-crash"),
+            (&[], "Feature request: dark mode", "feat-7-dark-mode"),
+            (&[], "Cart: show totals", "feat-7-cart-show-totals"),
+            (&["Type: Bug 🐛", "enhancement"], "chore: tidy", "bug-7-tidy"),
+            (&["not a bug", "kind/documentation"], "Über uns", "chore-7-uber-uns"),
+            (&[], "\"; touch pwned; $(id)", "feat-7-touch-pwned-id"),
+            (&[], "???", "feat-7-issue"),
+            (
+                &[],
+                "one two three four five six seven eight nine",
+                "feat-7-one-two-three-four-five-six-seven-eight",
+            ),
+        ] {
+            assert_eq!(branch_name(issue_type(labels, title), 7, title), expected);
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn any_title_gives_a_plain_name(title in "\\PC{0,120}") {
+            let name = branch_name("feat", 1, &title);
+            prop_assert!(name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-')));
+            prop_assert!(name.len() <= "feat-1-".len() + MAX_SLUG_BYTES && !name.ends_with('-'));
+        }
+    }
+}

@@ -1,0 +1,246 @@
+//! Ties the issue steps to the worker.
+
+use std::path::Path;
+
+use anyhow::{Context, bail};
+use orchd_proto::pipeline::{Pipeline, Step};
+use orchd_proto::rpc::{Outcome, Run, RunStatus, StepStatus};
+use orchd_proto::settings::Runs;
+use serde_json::{Value, json};
+
+use super::outputs::{add_output, fields, output_of, step_of};
+use super::step::{IssueStep, Phase};
+use super::ticket::Ticket;
+use super::{build, plan, preflight, prose, pull, review, slash};
+use crate::git::{Worktree, has_branch};
+use crate::process::CommandRunner;
+use crate::remedy::{CannotGoOn, Remedy};
+use crate::run_files::{Durability, write_json};
+use crate::step::StepContext;
+use crate::text::quoted;
+use crate::worker::Worker;
+use crate::workflow::{Conclusion, Fields, StepOutline, Verdict, Workflow};
+
+/// What `state.json` holds of the run's `vars`.
+const EXPORTED_VARS: [&str; 6] =
+    ["issue_number", "issue_title", "issue_type", "worktree_name", "worktree_path", "branch_name"];
+/// What `state.json` holds of each step's output.
+const EXPORTED_OUTPUTS: [(Phase, &[&str]); 4] = [
+    (Phase::Plan, &["plan_file"]),
+    (Phase::Build, &["validation_level", "lint", "typecheck", "tests"]),
+    (Phase::PullRequest, &["pr_number", "pr_url"]),
+    (Phase::Review, &["review_status", "comment_count"]),
+];
+
+pub struct IssueWorkflow {
+    ticket: Ticket,
+    worktree: Worktree,
+}
+
+impl IssueWorkflow {
+    pub fn applies_to(pipeline: &Pipeline) -> bool {
+        pipeline.steps.iter().any(|step| Phase::of(step).is_some())
+    }
+
+    pub fn preflight(commands: &CommandRunner, input: &str, force: bool) -> anyhow::Result<Self> {
+        Ok(Self::new(preflight::preflight(commands, input, force)?))
+    }
+
+    pub fn restore(run: &Run) -> anyhow::Result<Self> {
+        let ticket = serde_json::from_value(json!(run.vars)).map_err(|error| {
+            let start = Remedy::StartAgain { pipeline: run.pipeline.clone(), input: "NUMBER".to_owned() };
+            CannotGoOn::new(&run.run_id, format!("this run had no preflight: {error}"), [start])
+        })?;
+        Ok(Self::new(ticket))
+    }
+
+    fn new(ticket: Ticket) -> Self {
+        Self { worktree: ticket.worktree(), ticket }
+    }
+
+    fn remove_worktree(&self, worker: &Worker, run: &Run) -> anyhow::Result<()> {
+        let attempts = run.steps.iter().flat_map(|step| &step.attempts);
+        let mut made: Vec<_> =
+            attempts.flat_map(|attempt| &attempt.outcome.artifacts).map(Path::new).collect();
+        made.extend(output_of(run, Phase::Plan)["plan_file"].as_str().map(Path::new));
+        self.worktree.remove(
+            &worker.commands_in(&run.project),
+            &worker.commands_in(&self.worktree.path),
+            &made,
+        )
+    }
+}
+
+impl Workflow for IssueWorkflow {
+    fn describe(&self) -> String {
+        self.ticket.describe()
+    }
+
+    fn stored_vars(&self) -> Fields {
+        fields(json!(self.ticket))
+    }
+
+    fn prepared_var_names(&self) -> &'static [&'static str] {
+        &["checks", "build_faults", "review_findings"]
+    }
+
+    fn work_dir(&self) -> &Path {
+        &self.worktree.path
+    }
+
+    fn prepare(&self, worker: &Worker, run: &Run) -> anyhow::Result<Fields> {
+        let ticket = &self.ticket;
+        self.worktree.create(&worker.commands_in(&run.project))?;
+        let issue =
+            json!({"number": ticket.issue_number, "title": ticket.issue_title, "body": ticket.issue_body});
+        write_json(&worker.files.issue(), &issue, Durability::Unsynced)?;
+
+        let checks: Vec<_> = worker.settings.checks.values().map(|command| format!("`{command}`")).collect();
+        let checks = if checks.is_empty() { "none".to_owned() } else { checks.join(", ") };
+        let last_build = step_of(run, Phase::Build).and_then(|step| step.attempts.last());
+        let faults = last_build.and_then(|attempt| attempt.outcome.error.as_deref()).unwrap_or("none");
+        Ok(fields(
+            json!({"checks": checks, "build_faults": faults, "review_findings": review::open_findings(run)}),
+        ))
+    }
+
+    /// The worktree may be gone only if orchd has yet to make it, or has removed it itself.
+    fn check_resume(&self, worker: &Worker, run: &Run) -> anyhow::Result<()> {
+        let has_begun = run.steps.iter().any(|step| !step.attempts.is_empty());
+        if !has_begun || self.worktree.exists() {
+            return Ok(());
+        }
+        let project = worker.commands_in(&run.project);
+        let (path, branch) = (quoted(&self.worktree.path), &self.worktree.branch);
+        if !has_branch(&project, branch)? {
+            let start = Remedy::StartAgain {
+                pipeline: run.pipeline.clone(),
+                input: self.ticket.issue_number.to_string(),
+            };
+            let reason = format!("the worktree {path} and the branch {branch} are gone.");
+            bail!(CannotGoOn::new(&run.run_id, reason, [start]));
+        }
+        if run.status == RunStatus::Completed {
+            return self.worktree.create(&project);
+        }
+        let reason = format!(
+            "the worktree {path} is gone. Its commits are on the branch, so restore it first:\n  \
+             git -C {} worktree add --force {path} {branch}",
+            quoted(&run.project)
+        );
+        bail!(CannotGoOn::new(&run.run_id, reason, [Remedy::Resume]))
+    }
+
+    fn handles(&self, step: &Step) -> bool {
+        Phase::of(step).is_some()
+    }
+
+    fn perform(&self, context: &StepContext, run: &Run, outcome: &mut Outcome) -> anyhow::Result<()> {
+        let phase = Phase::of(&context.claim.definition).context("this is not an issue step")?;
+        let (ticket, worktree) = (&self.ticket, &self.worktree);
+        let step = IssueStep { phase, context, commands: &context.commands, run, ticket, worktree };
+        let found = match phase {
+            Phase::Plan => plan::perform(&step, outcome)?,
+            Phase::Build => build::perform(&step, outcome)?,
+            Phase::PullRequest => pull::perform(&step, outcome)?,
+            Phase::Review => review::perform(&step, outcome)?,
+        };
+        add_output(outcome, found);
+        Ok(())
+    }
+
+    fn complete_by_hand(
+        &self,
+        worker: &Worker,
+        run: &Run,
+        step: &Step,
+        mut given: Fields,
+    ) -> anyhow::Result<Fields> {
+        let Some(phase) = Phase::of(step) else { return Ok(given) };
+        let commands = worker.commands_in(&self.worktree.path);
+        let values = Value::Object(given.clone());
+        let derived = match phase {
+            Phase::Plan => plan::by_hand(&commands, &self.ticket, &values),
+            Phase::Build => build::by_hand(&commands),
+            Phase::PullRequest => pull::by_hand(&commands, &self.ticket, &values),
+            Phase::Review => review::by_hand(&values),
+        };
+        let again = Remedy::MarkComplete { step: step.id.clone(), set: phase.values_by_hand() };
+        given.extend(fields(derived.map_err(|error| CannotGoOn::new(&run.run_id, error, [again]))?));
+        Ok(given)
+    }
+
+    fn allowed_commands(&self, step: &Step, settings: &Runs) -> Vec<String> {
+        Phase::of(step).map(|phase| phase.allowed_commands(settings)).unwrap_or_default()
+    }
+
+    fn exported_state(&self, run: &Run) -> Fields {
+        let mut state: Fields =
+            EXPORTED_VARS.iter().map(|name| (name.to_string(), json!(run.vars.get(*name)))).collect();
+        for (phase, names) in EXPORTED_OUTPUTS {
+            // A failed attempt tells which check failed, or that the review is incomplete.
+            let stopped = step_of(run, phase)
+                .filter(|step| matches!(step.status, StepStatus::Failed | StepStatus::Blocked));
+            let partial = stopped.and_then(|step| step.attempts.last()?.outcome.output.as_ref());
+            let values = partial.unwrap_or(output_of(run, phase));
+            state.extend(names.iter().map(|name| (name.to_string(), values[name].clone())));
+        }
+        state
+    }
+
+    fn conclude(&self, worker: &Worker, run: &Run) -> Conclusion {
+        let mut conclusion = Conclusion::default();
+        if let Some(url) = output_of(run, Phase::PullRequest)["pr_url"].as_str() {
+            conclusion.notes.push(format!("Pull request: {url}"));
+        }
+        let review = output_of(run, Phase::Review)["review_status"].as_str();
+        if let Some(verdict) = review {
+            conclusion.notes.push(format!("Review: {}", verdict.replace('_', " ")));
+        }
+        let asks_for_changes = review == Some(prose::CHANGES_REQUESTED);
+        if asks_for_changes {
+            let remedy = step_of(run, Phase::Build).map(|build| Remedy::Redo { step: build.id.clone() });
+            conclusion.verdict = Verdict::ChangesRequested { remedy };
+        }
+
+        if !self.worktree.path.exists() {
+            return conclusion;
+        }
+        let path = self.worktree.path.display();
+        let has_succeeded = run.status == RunStatus::Completed && !asks_for_changes;
+        if !has_succeeded || worker.options.skip_cleanup {
+            conclusion.notes.push(format!("Worktree: {path}"));
+            return conclusion;
+        }
+        conclusion.notes.push(match self.remove_worktree(worker, run) {
+            Ok(()) => format!("Removed the worktree. The branch {} stays.", self.worktree.branch),
+            Err(error) => format!("Kept the worktree {path}: {error:#}"),
+        });
+        conclusion
+    }
+
+    fn preview_setup(&self) -> Vec<String> {
+        let line =
+            |args: Vec<String>| format!("git {}", args.iter().map(quoted).collect::<Vec<_>>().join(" "));
+        self.worktree.creation_steps().map(line).to_vec()
+    }
+
+    fn preview_step(&self, step: &Step, settings: &Runs, cwd: &Path) -> StepOutline {
+        let Some(phase) = Phase::of(step) else { return StepOutline::default() };
+        let push = format!("git push --set-upstream origin {}", quoted(&self.worktree.branch));
+        let post = |path: &str| format!("gh api --method POST repos/{}/pulls{path}", self.ticket.repository);
+        let commit = |what: &str| format!("git commit  # {what}");
+        let (commands_before, commands_after) = match phase {
+            Phase::Plan => (vec![], vec![commit("the plan")]),
+            Phase::Build => (
+                vec![],
+                [commit("what is left")].into_iter().chain(settings.checks.values().cloned()).collect(),
+            ),
+            Phase::PullRequest => (vec![push], vec![post("")]),
+            Phase::Review => (vec![push], vec![post("/NUMBER/reviews")]),
+        };
+        let checkout = cwd.ancestors().find(|dir| dir.join(".git").exists());
+        let slash_command = checkout.and_then(|root| slash::own_command(step, &self.ticket, root));
+        StepOutline { commands_before, slash_command: slash_command.map(str::to_owned), commands_after }
+    }
+}

@@ -1,0 +1,71 @@
+//! What a person chose for a run on the command line.
+
+use std::num::NonZeroUsize;
+use std::{fs, io};
+
+use anyhow::Context;
+use orchd_proto::pipeline::Budget;
+use orchd_proto::settings::Runs;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::run_files::{Durability, RunFiles, write_json};
+
+/// What a start and a resume both take.
+pub struct DriveRequest {
+    pub options: Options,
+    /// Values that templates see as `vars`.
+    pub vars: Map<String, Value>,
+    /// Caps that replace the earlier ones.
+    pub budget: Budget,
+    /// Whether to leave the steps to a worker in the background.
+    pub detach: bool,
+}
+
+/// The choices that a run keeps for its resumes. They grant permissions, so they are kept in a file
+/// and not in `vars`, which a model can set.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Options {
+    pub jobs: Option<NonZeroUsize>,
+    pub model: Option<String>,
+    pub permission_mode: Option<String>,
+    pub allowed_tools: Vec<String>,
+    pub skip_cleanup: bool,
+}
+
+impl Options {
+    /// These options, with the gaps filled from the run's earlier ones.
+    pub(crate) fn with_earlier(self, files: &RunFiles) -> anyhow::Result<Self> {
+        let path = files.options();
+        let earlier: Self = match fs::read(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(self),
+            read => read
+                .and_then(|bytes| Ok(serde_json::from_slice(&bytes)?))
+                .with_context(|| format!("cannot read {}; delete it to use the settings", path.display()))?,
+        };
+        Ok(Self {
+            jobs: self.jobs.or(earlier.jobs),
+            model: self.model.or(earlier.model),
+            permission_mode: self.permission_mode.or(earlier.permission_mode),
+            allowed_tools: [earlier.allowed_tools, self.allowed_tools].concat(),
+            skip_cleanup: self.skip_cleanup || earlier.skip_cleanup,
+        })
+    }
+
+    pub(crate) fn save(&self, files: &RunFiles) -> anyhow::Result<()> {
+        write_json(&files.options(), self, Durability::Synced)
+    }
+
+    pub(crate) fn apply(&self, mut settings: Runs) -> Runs {
+        settings.jobs = self.jobs.map_or(settings.jobs.max(1), NonZeroUsize::get);
+        settings.permission_mode = self.permission_mode.clone().unwrap_or(settings.permission_mode);
+        settings.allowed_tools.extend(self.allowed_tools.iter().cloned());
+        settings
+    }
+
+    /// The model of a step whose own is `own`. None leaves the choice to the host.
+    pub(crate) fn model<'a>(&'a self, own: Option<&'a str>, settings: &'a Runs) -> Option<&'a str> {
+        self.model.as_deref().or(own.filter(|own| *own != "inherit")).or(settings.model.as_deref())
+    }
+}

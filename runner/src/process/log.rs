@@ -1,0 +1,70 @@
+//! The log of one attempt.
+
+use std::borrow::Cow;
+use std::cell::Cell;
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::Context;
+
+use crate::text::sanitized;
+
+const MAX_BYTES: usize = 32 << 20;
+/// Source code may hold a key's first line and never its last.
+const MAX_KEY_LINES: u32 = 128;
+const PRIVATE_KEY: &str = "PRIVATE KEY";
+
+/// The default log keeps nothing.
+#[derive(Default)]
+pub struct AttemptLog {
+    file: Option<File>,
+    written: Cell<usize>,
+    /// How many more lines may belong to a private key.
+    key_lines_left: Cell<u32>,
+}
+
+impl AttemptLog {
+    pub fn open(path: &Path) -> anyhow::Result<Self> {
+        let file = File::options().create(true).append(true).open(path);
+        let file = file.with_context(|| format!("cannot open the log {}", path.display()))?;
+        Ok(Self { file: Some(file), ..Self::default() })
+    }
+
+    pub fn write(&self, text: &str) {
+        let Some(mut file) = self.file.as_ref() else { return };
+        if self.written.get() > MAX_BYTES {
+            return;
+        }
+        let mut text = sanitized(&self.without_private_keys(text)).into_owned();
+        if !text.ends_with('\n') {
+            text.push('\n');
+        }
+        self.written.set(self.written.get() + text.len());
+        if self.written.get() > MAX_BYTES {
+            text.push_str("[the log is full]\n");
+        }
+        // A full disk must not fail the step.
+        _ = file.write_all(text.as_bytes());
+    }
+
+    /// A command's output comes in pieces, so redaction may not see the whole of a private key.
+    fn without_private_keys<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        if self.key_lines_left.get() == 0 && !text.contains(PRIVATE_KEY) {
+            return Cow::Borrowed(text);
+        }
+        let mut kept = String::new();
+        for line in text.lines() {
+            kept.push_str(if self.is_in_key(line) { "[redacted]" } else { line });
+            kept.push('\n');
+        }
+        Cow::Owned(kept)
+    }
+
+    fn is_in_key(&self, line: &str) -> bool {
+        let is_edge = |word| line.contains(word) && line.contains(PRIVATE_KEY);
+        let left = if is_edge("-----BEGIN") { MAX_KEY_LINES } else { self.key_lines_left.get() };
+        self.key_lines_left.set(if is_edge("-----END") { 0 } else { left.saturating_sub(1) });
+        left > 0
+    }
+}

@@ -1,0 +1,42 @@
+//! How a worker tells of its progress. The runner itself prints nothing.
+
+use std::time::Duration;
+
+use orchd_proto::rpc::{Outcome, Run};
+
+pub trait Reporter: Sync {
+    /// The worker has taken the run over, and is about to prepare it.
+    fn run_started(&self, run: &Run, terms: &Terms);
+
+    fn step_started(&self, step_id: &str, attempt: u32);
+
+    /// What a running step does now, in one safe line.
+    fn step_activity(&self, step_id: &str, activity: &str);
+
+    fn step_ended(&self, step_id: &str, outcome: &Outcome, took: Duration);
+}
+
+/// What a run works on, and with which models and permissions, for a person to check.
+pub struct Terms {
+    /// None if no step uses a model.
+    pub agents: Option<AgentTerms>,
+    /// What built-in steps work on, such as an issue and its branch.
+    pub subject: Option<String>,
+}
+
+pub struct AgentTerms {
+    pub host_name: &'static str,
+    /// None leaves the choice to each agent's file, and then to the host.
+    pub model: Option<String>,
+    pub permission_mode: String,
+    /// The permission rules of every step.
+    pub rules: Vec<String>,
+    pub steps: Vec<StepTerms>,
+}
+
+/// How one step differs from the others.
+pub struct StepTerms {
+    pub id: String,
+    pub model: Option<String>,
+    pub rules: Vec<String>,
+}

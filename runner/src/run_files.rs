@@ -1,0 +1,140 @@
+//! A run's files, under `runs/RUN_ID/` in orchd's home.
+
+use std::fs::{self, DirBuilder};
+use std::io::{self, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use orchd_proto::home::Home;
+use orchd_proto::rpc::Run;
+use orchd_proto::settings::Runs;
+use rustix::fs::{CWD, RenameFlags, renameat_with};
+
+/// File systems allow names of 255 bytes, and a log's name also holds the attempt's number.
+const MAX_STEM_BYTES: usize = 236;
+
+#[derive(Clone)]
+pub struct RunFiles {
+    dir: PathBuf,
+    state_file: PathBuf,
+}
+
+impl RunFiles {
+    pub(crate) fn create(run: &Run, settings: &Runs) -> anyhow::Result<Self> {
+        let dir = Home::from_env()?.runs().join(&run.run_id);
+        let made = DirBuilder::new().recursive(true).mode(0o700).create(&dir);
+        made.with_context(|| format!("cannot create {}", dir.display()))?;
+        let state_dir = match &settings.state_dir {
+            Some(chosen) => run.project.join(chosen).join(&run.run_id),
+            None => dir.clone(),
+        };
+        Ok(Self { dir, state_file: state_dir.join("state.json") })
+    }
+
+    pub fn state_file(&self) -> &Path {
+        &self.state_file
+    }
+
+    pub fn log(&self, step_id: &str, attempt: u32) -> PathBuf {
+        self.dir.join(format!("{}.{attempt}.log", file_stem(step_id)))
+    }
+
+    /// What a detached worker prints.
+    pub fn worker_log(&self) -> PathBuf {
+        self.dir.join("worker.log")
+    }
+
+    pub(crate) fn options(&self) -> PathBuf {
+        self.dir.join("options.json")
+    }
+
+    pub(crate) fn issue(&self) -> PathBuf {
+        self.dir.join("issue.json")
+    }
+
+    /// Holds copies of slash commands that a worktree lacks.
+    pub(crate) fn copied_commands(&self) -> PathBuf {
+        self.dir.join("borrowed")
+    }
+}
+
+/// A step's id as part of a file's name: `port[3]/checks` becomes `port@3+checks`.
+/// The name needs no quotes in a shell, and is no pattern in a permission rule.
+fn file_stem(step_id: &str) -> String {
+    let mut stem = String::new();
+    for character in step_id.chars() {
+        match character {
+            '[' => stem.push('@'),
+            ']' => {}
+            '/' => stem.push('+'),
+            plain => stem.push(plain),
+        }
+    }
+    if stem.len() > MAX_STEM_BYTES {
+        let digest = twox_hash::XxHash3_64::oneshot(step_id.as_bytes());
+        stem.truncate(stem.floor_char_boundary(MAX_STEM_BYTES - 17));
+        stem += &format!("+{digest:016x}");
+    }
+    stem
+}
+
+/// Whether a file has to outlast a crash of the machine.
+#[derive(Clone, Copy)]
+pub enum Durability {
+    Synced,
+    /// For a file that the next worker writes anew.
+    Unsynced,
+}
+
+pub fn write_json(path: &Path, value: &impl serde::Serialize, durability: Durability) -> anyhow::Result<()> {
+    replace_file(path, &(serde_json::to_string_pretty(value)? + "\n"), durability)
+}
+
+/// Replaces a file in one move, so that a reader never sees half of it.
+pub fn replace_file(path: &Path, text: &str, durability: Durability) -> anyhow::Result<()> {
+    let write = || -> io::Result<()> {
+        let dir = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
+        // A step may have removed the folder, as `git clean` does.
+        if !dir.is_dir() {
+            fs::create_dir_all(dir)?;
+        }
+        let mut file = tempfile::NamedTempFile::new_in(dir)?;
+        file.write_all(text.as_bytes())?;
+        match durability {
+            Durability::Synced => file.as_file().sync_all()?,
+            Durability::Unsynced => {
+                // ext4 starts a write to disk at a rename over a file, but not at an exchange. The old
+                // text is then deleted with the temporary name. With no old file, the exchange fails.
+                if renameat_with(CWD, file.path(), CWD, path, RenameFlags::EXCHANGE).is_ok() {
+                    return Ok(());
+                }
+            }
+        }
+        file.persist(path)?;
+        Ok(())
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_plain_id_is_its_own_file_name_and_a_nested_one_stays_in_the_folder() {
+        for (step_id, stem) in
+            [("build_2-a", "build_2-a"), ("port[3]", "port@3"), ("port[3]/checks", "port@3+checks")]
+        {
+            assert_eq!(file_stem(step_id), stem);
+        }
+    }
+
+    #[test]
+    fn long_ids_get_distinct_names_that_a_file_system_takes() {
+        let parents = "a-long-name-of-a-step[10]/".repeat(12);
+        let [lint, tests] = ["lint", "tests"].map(|step| file_stem(&format!("{parents}{step}")));
+        assert_ne!(lint, tests);
+        assert!(format!("{lint}.{}.log", u32::MAX).len() <= 255);
+    }
+}

@@ -1,0 +1,214 @@
+//! The loop that claims ready steps, runs them in parallel and reports how they ended.
+//!
+//! A step costs two calls, `run.claim` and `run.advance`, and neither answer holds the whole run.
+
+use std::collections::{HashSet, VecDeque};
+use std::process;
+use std::sync::mpsc::{self, Sender};
+use std::thread::{self, Scope};
+use std::time::{Duration, Instant};
+
+use anyhow::Context;
+use orchd_proto::rpc::{
+    AttemptStatus, FinishedAttempt, Outcome, ReadyStep, Run, RunAdvance, RunClaim, RunStatus,
+};
+
+use crate::attempt::ClaimedStep;
+use crate::changes::RunWatcher;
+use crate::daemon::{Daemon, is_conflict};
+use crate::run_copy::RunCopy;
+use crate::run_files::Durability;
+use crate::state_file::StateFile;
+use crate::step::RunFacts;
+use crate::worker::Worker;
+use crate::workflow::Workflow;
+
+/// `run.advance` lists at most this many ready steps.
+const MAX_READY_LISTED: usize = 64;
+
+enum Message {
+    AttemptEnded(Box<FinishedAttempt>, Duration),
+    /// Something other than this worker may have changed the run.
+    RunChanged,
+}
+
+struct Scheduler<'a> {
+    worker: &'a Worker<'a>,
+    workflow: Option<&'a dyn Workflow>,
+    facts: &'a RunFacts,
+    daemon: &'a mut Daemon,
+    copy: RunCopy,
+    state_file: StateFile,
+    /// The daemon's number for the state that the fields here show.
+    revision: Option<u64>,
+    status: RunStatus,
+    /// False once the run is cancelled, or has another driver.
+    may_go_on: bool,
+    ready: VecDeque<ReadyStep>,
+    /// Whether the daemon's list of ready steps was as long as it gets.
+    more_may_be_ready: bool,
+    running: HashSet<String>,
+}
+
+/// Runs steps until none is running and none can start.
+pub fn run_steps(
+    worker: &Worker,
+    workflow: Option<&dyn Workflow>,
+    daemon: &mut Daemon,
+    run: Run,
+) -> anyhow::Result<()> {
+    let work_dir = workflow.map_or(run.cwd.as_path(), Workflow::work_dir).to_owned();
+    let facts = RunFacts { id: run.run_id.clone(), budget: run.budget, work_dir };
+    let mut scheduler = Scheduler {
+        worker,
+        workflow,
+        facts: &facts,
+        daemon,
+        state_file: StateFile::new(worker.files.state_file().to_owned(), &run, Durability::Unsynced),
+        revision: None,
+        status: run.status,
+        may_go_on: true,
+        ready: VecDeque::new(),
+        more_may_be_ready: false,
+        running: HashSet::new(),
+        copy: RunCopy::without_steps(run),
+    };
+    // The scope waits for its steps, so an error has to stop them.
+    thread::scope(|scope| scheduler.run(scope).inspect_err(|_| worker.children.stop.raise()))
+}
+
+impl<'a> Scheduler<'a> {
+    fn run<'scope>(&mut self, scope: &'scope Scope<'scope, '_>) -> anyhow::Result<()>
+    where
+        'a: 'scope,
+    {
+        let (sender, messages) = mpsc::channel();
+        let change_sender = sender.clone();
+        let _watcher = RunWatcher::start(&self.facts.id, move || _ = change_sender.send(Message::RunChanged));
+        self.advance(None)?;
+        loop {
+            if !self.may_go_on && !self.running.is_empty() {
+                self.worker.children.stop.raise();
+            }
+            let claimed = self.claim_ready_steps()?;
+            if self.running.is_empty() {
+                return Ok(());
+            }
+            let workflow_state = self.workflow.map(|workflow| workflow.exported_state(self.copy.run()));
+            self.state_file.write(self.status, &workflow_state.unwrap_or_default())?;
+            for step in claimed {
+                self.spawn(scope, step, sender.clone());
+            }
+            match messages.recv()? {
+                Message::AttemptEnded(finished, took) => self.finish(*finished, took)?,
+                Message::RunChanged => self.advance(None)?,
+            }
+        }
+    }
+
+    /// Claims as many steps as there is room for.
+    fn claim_ready_steps(&mut self) -> anyhow::Result<Vec<ClaimedStep<'a>>> {
+        let mut claimed = Vec::new();
+        while self.has_room() {
+            if self.ready.is_empty() && self.more_may_be_ready {
+                self.advance(None)?;
+            }
+            let Some(step) = self.ready.pop_front() else { break };
+            claimed.extend(self.claim(step)?);
+        }
+        Ok(claimed)
+    }
+
+    fn has_room(&self) -> bool {
+        self.may_go_on
+            && !self.worker.children.stop.is_raised()
+            && self.running.len() < self.worker.settings.jobs
+    }
+
+    /// None if the daemon refuses because the run has changed, as it does at a cap.
+    fn claim(&mut self, step: ReadyStep) -> anyhow::Result<Option<ClaimedStep<'a>>> {
+        let answer = self.daemon.call(&RunClaim {
+            run_id: self.facts.id.clone(),
+            worker: process::id(),
+            lock: Some(self.worker.lock.token()),
+            step: step.id.clone(),
+            cwd: Some(self.facts.step_dir(step.cwd.as_deref())),
+        });
+        let claim = match answer {
+            Ok(claim) => claim,
+            Err(error) => {
+                if is_conflict(&error) {
+                    self.advance(None)?;
+                    if !self.may_go_on || self.ready.iter().all(|ready| ready.id != step.id) {
+                        return Ok(None);
+                    }
+                }
+                return Err(error).with_context(|| format!("cannot start step {}", step.id));
+            }
+        };
+        self.running.insert(step.id.clone());
+        self.state_file.mark_running(&step.id);
+        let mut built_in = None;
+        if let Some(workflow) = self.workflow
+            && workflow.handles(&claim.definition)
+        {
+            built_in = Some((workflow, self.copy.run().clone()));
+        }
+        Ok(Some(ClaimedStep { id: step.id, claim, built_in }))
+    }
+
+    fn spawn<'scope>(&self, scope: &'scope Scope<'scope, '_>, step: ClaimedStep<'a>, sender: Sender<Message>)
+    where
+        'a: 'scope,
+    {
+        let (worker, facts) = (self.worker, self.facts);
+        worker.reporter.step_started(&step.id, step.claim.attempt);
+        scope.spawn(move || {
+            let started = Instant::now();
+            let outcome = step.perform(worker, facts);
+            let finished = FinishedAttempt { step: step.id, attempt: step.claim.attempt, outcome };
+            _ = sender.send(Message::AttemptEnded(Box::new(finished), started.elapsed()));
+        });
+    }
+
+    fn finish(&mut self, finished: FinishedAttempt, took: Duration) -> anyhow::Result<()> {
+        let (step_id, attempt) = (finished.step.clone(), finished.attempt);
+        self.running.remove(&step_id);
+        self.advance(Some(finished))?;
+        // The daemon has the last word on the outcome, since it checks the output and reads the report.
+        // If it has none, the step has left the run.
+        let interrupted = Outcome::new(AttemptStatus::Interrupted);
+        let outcome = self.copy.outcome(&step_id, attempt).unwrap_or(&interrupted);
+        self.worker.reporter.step_ended(&step_id, outcome, took);
+        Ok(())
+    }
+
+    /// Reports an attempt's end, if one is given, and takes in what has changed in the run.
+    fn advance(&mut self, finished: Option<FinishedAttempt>) -> anyhow::Result<()> {
+        let progress = self.daemon.call(&RunAdvance {
+            run_id: self.facts.id.clone(),
+            worker: process::id(),
+            lock: Some(self.worker.lock.token()),
+            finished,
+            since: self.revision,
+            asleep_ms: 0,
+        })?;
+        self.revision = Some(progress.revision);
+        self.status = progress.status;
+        self.may_go_on = progress.drives && progress.status != RunStatus::Cancelled;
+        self.more_may_be_ready = progress.ready.len() >= MAX_READY_LISTED;
+        self.ready = progress.ready.into();
+        self.ready.retain(|step| !self.running.contains(&step.id));
+        // A paused run may have ready steps, but the daemon would refuse each claim.
+        if progress.status != RunStatus::Running {
+            self.ready.clear();
+        }
+        for step in progress.changed {
+            self.state_file.update(&step);
+            for gone in self.copy.update(step) {
+                self.state_file.remove(&gone);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,85 @@
+//! Checks what can be checked, and starts a run.
+
+use std::path::PathBuf;
+
+use orchd_proto::pipeline::Pipeline;
+use orchd_proto::rpc::{PipelineGet, RunStart};
+use orchd_proto::settings::Runs;
+use serde_json::Value;
+
+use crate::daemon::Daemon;
+use crate::drive::{Driven, STATE_FILE_VAR, drive, this_worker};
+use crate::lock::WorkerLock;
+use crate::options::DriveRequest;
+use crate::preview::Preview;
+use crate::process::{Children, CommandRunner};
+use crate::reporter::Reporter;
+use crate::run_files::RunFiles;
+use crate::worker::Worker;
+use crate::workflow::Workflow;
+use crate::workflows;
+
+pub struct StartRequest {
+    pub cwd: PathBuf,
+    pub pipeline: String,
+    pub task: String,
+    /// Whether to start although the workflow's checks advise against it.
+    pub force: bool,
+    pub drive: DriveRequest,
+}
+
+/// A request that has passed the checks.
+struct Checked {
+    pipeline: Pipeline,
+    settings: Runs,
+    workflow: Option<Box<dyn Workflow>>,
+    children: Children,
+}
+
+fn check(daemon: &mut Daemon, request: &StartRequest) -> anyhow::Result<Checked> {
+    let pipeline =
+        daemon.call(&PipelineGet { cwd: request.cwd.clone(), name: request.pipeline.clone() })?.definition;
+    let settings = request.drive.options.apply(daemon.settings(&request.cwd)?);
+    let children = Children::new()?;
+    let commands = CommandRunner::new(&children, &settings, request.cwd.clone());
+    let workflow = workflows::preflight(&pipeline, &commands, &request.task, request.force)?;
+    Ok(Checked { pipeline, settings, workflow, children })
+}
+
+/// Makes the checks and tells what the run would do. It creates nothing.
+pub fn dry_run(request: &StartRequest) -> anyhow::Result<Preview> {
+    let Checked { pipeline, settings, workflow, children: _children } =
+        check(&mut Daemon::connect()?, request)?;
+    Ok(Preview::new(&pipeline, workflow.as_deref(), &request.drive.options, &settings, &request.cwd))
+}
+
+pub fn start(request: StartRequest, reporter: &dyn Reporter) -> anyhow::Result<Driven> {
+    let mut daemon = Daemon::connect()?;
+    let Checked { settings, workflow, children, .. } = check(&mut daemon, &request)?;
+    let DriveRequest { options, mut vars, budget, detach } = request.drive;
+
+    let mut prepared_later = vec![STATE_FILE_VAR];
+    if let Some(workflow) = &workflow {
+        vars.extend(workflow.stored_vars());
+        prepared_later.extend(workflow.prepared_var_names());
+    }
+    // The worker fills these in once the run has an id. A first step that lacked one would fail at once.
+    for name in prepared_later {
+        vars.entry(name).or_insert(Value::Null);
+    }
+
+    let lock = WorkerLock::acquire()?;
+    let run = daemon.start(&RunStart {
+        cwd: request.cwd,
+        pipeline: request.pipeline,
+        task: request.task,
+        driver: Some(this_worker()),
+        lock: Some(lock.token()),
+        budget,
+        vars,
+        ..RunStart::default()
+    })?;
+    let files = RunFiles::create(&run, &settings)?;
+    let worker = Worker { children, lock, options, settings, files, reporter };
+    drive(&worker, workflow.as_deref(), &mut daemon, &run, detach)
+}
