@@ -12,6 +12,7 @@ use super::facts::{Need, Restart};
 use super::files::Files;
 use super::gather::Gatherer;
 use super::notice::StorageNotice;
+use super::remembered_runs::RememberedRuns;
 use super::tracking;
 use super::transaction::{Effects, Transaction, require_absolute};
 use crate::error::{Error, Result};
@@ -27,6 +28,7 @@ pub struct Engine {
     /// Every committed change. A receiver that lags loses the oldest.
     pub changes: broadcast::Sender<Change>,
     pub(super) notice: StorageNotice,
+    pub(super) remembered_runs: RememberedRuns,
 }
 
 /// Carries out one method of the API. It may block.
@@ -59,6 +61,7 @@ impl Engine {
             projects: Projects::new(home),
             changes: broadcast::channel(256).0,
             notice: StorageNotice::new(home),
+            remembered_runs: RememberedRuns::default(),
         }
     }
 

@@ -46,6 +46,9 @@ impl Engine {
             name: &event.name,
             digest: digest(envelope.payload.get()),
         };
+        if matches!(event.kind, EventKind::Command { .. }) {
+            self.notice_departed_workers()?;
+        }
         let is_too_close = |deadline: Deadline| deadline.time_left() < TIME_TO_ANSWER;
         let hook_waits = || arrival == Arrival::Live && !envelope.deadline.is_some_and(is_too_close);
         let shows_notices = envelope.worker.is_none() && event.shows_notices;

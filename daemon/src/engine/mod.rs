@@ -17,6 +17,7 @@ mod lookup;
 mod loops;
 mod notice;
 mod process;
+mod remembered_runs;
 mod reply;
 mod retention;
 mod runs;

@@ -98,6 +98,11 @@ impl<'a> Transaction<'a> {
         path
     }
 
+    /// Has the log emptied after the commit, since it still holds a text that was erased.
+    pub fn scrub(&self) {
+        self.effects.borrow_mut().scrub = true;
+    }
+
     /// Has the log emptied after the commit, if a text that was kept verbatim holds a key.
     pub fn scrub_if_secret(&self, verbatim: &str) {
         self.effects.borrow_mut().scrub |= redact(verbatim) != verbatim;

@@ -11,6 +11,7 @@ mod ids;
 mod loops;
 mod notes;
 mod pipelines;
+mod reports;
 mod runs;
 mod sessions;
 mod tasks;

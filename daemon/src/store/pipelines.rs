@@ -7,11 +7,29 @@ use rusqlite::params;
 use super::{Tx, stored};
 use crate::error::Result;
 
+const UNSTARTED_LIFETIME_US: i64 = 3_600_000_000;
+
 impl Tx<'_> {
-    pub fn save_pipeline(&self, project: &Path, entry: &PipelineEntry, now: Timestamp) -> Result<()> {
+    /// An ad-hoc pipeline is one that a model made for one run, and goes with the last run of it.
+    pub fn save_pipeline(
+        &self,
+        project: &Path,
+        entry: &PipelineEntry,
+        ad_hoc: bool,
+        now: Timestamp,
+    ) -> Result<()> {
+        let (project, now_us) = (project.to_string_lossy(), now.as_microsecond());
+        if ad_hoc {
+            // One whose run was refused has no run to go with.
+            self.change(
+                "DELETE FROM pipelines WHERE project = ?1 AND ad_hoc AND stored_us < ?2
+                     AND version NOT IN (SELECT version FROM runs WHERE project = ?1)",
+                params![project, now_us - UNSTARTED_LIFETIME_US],
+            )?;
+        }
         self.change(
-            "REPLACE INTO pipelines (project, name, version, source, stored_us, record) VALUES (?, ?, ?, ?, ?, ?)",
-            params![project.to_string_lossy(), entry.name, entry.version, entry.source.to_string(), now.as_microsecond(), stored(entry)?],
+            "REPLACE INTO pipelines (project, name, version, source, stored_us, record, ad_hoc) VALUES (?, ?, ?, ?, ?, ?, ?)",
+            params![project, entry.name, entry.version, entry.source.to_string(), now_us, stored(entry)?, ad_hoc],
         )?;
         Ok(())
     }

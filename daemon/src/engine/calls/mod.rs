@@ -34,7 +34,7 @@ pub fn each_call(visitor: &mut impl CallVisitor) {
         PipelineCheck PipelineDefine PipelineGenerate PipelineGet PipelineList PipelineMetricsGet
         LoopCancel LoopList RunApprove RunCancel RunGet RunList RunResume RunStart
         CallerGet ConfigGet DirectiveDetect DirectiveFormat ProtocolGet SessionGet SessionList SessionUpdate
-        RunClaim RunFinish RunRelease RunUpdate
+        RunAdvance RunClaim RunFinish RunReject RunRelease RunUpdate
     }
 }
 

@@ -14,7 +14,7 @@ use crate::policy::{directive, guidance};
 use crate::store::{Among, Period, Tx};
 
 fn view(tx: &Tx, session: Session) -> Result<rpc::Session> {
-    Ok(rpc::Session { run_id: tx.run_status_of(session.id())?.map(|(id, _)| id), ..session.view })
+    Ok(rpc::Session { run_id: tx.run_status_of(session.id())?.map(|(id, _)| id.to_string()), ..session.view })
 }
 
 impl Call for SessionGet {

@@ -2,14 +2,13 @@
 
 use orchd_proto::pipeline::Budget;
 use orchd_proto::rpc::{Driver, RunResume, RunStart, RunStatus};
-use serde_json::Map;
 
-use super::{pipelines, state};
+use super::{pipelines, starting, state};
 use crate::engine::context::Context;
 use crate::engine::reply::{Reply, usage};
 use crate::error::{Error, Result};
 use crate::policy::arguments::{Arguments, Takes};
-use crate::policy::run::Run;
+use crate::policy::run::{Run, Verdict};
 use crate::policy::session::Advice;
 
 const USAGE: &str = "/orch:run PIPELINE TASK, or /orch:run --resume RUN [--from STEP]; \
@@ -36,20 +35,13 @@ pub fn run_command(context: &mut Context, input: &str) -> Result<Reply> {
                 project.display()
             )));
         }
-        if progress.halt.is_none() && progress.driver.is_some_and(|earlier| earlier != driver) {
+        if progress.halt.is_none() && progress.driver.is_some_and(|earlier| earlier.to_api() != driver) {
             context.answer.notices.push(format!("orchd: this conversation takes run {run_id} over. Steps that were under way in the other one start again."));
         }
         let from = arguments.flag("--from").map(str::to_owned);
-        state::resume(
+        starting::resume(
             context.transaction,
-            RunResume {
-                run_id: run_id.to_owned(),
-                driver,
-                from,
-                mark_complete: None,
-                set: Map::new(),
-                budget,
-            },
+            RunResume { from, budget, ..RunResume::new(run_id.to_owned(), driver) },
         )?
     } else {
         let (name, task) = arguments.text.split_once(char::is_whitespace).unwrap_or((&arguments.text, ""));
@@ -60,10 +52,10 @@ pub fn run_command(context: &mut Context, input: &str) -> Result<Reply> {
         }
         let (cwd, pipeline, task) =
             (context.session.start_folder.clone(), name.to_owned(), task.trim().to_owned());
-        state::start(
+        starting::start(
             context.transaction,
             context.facts,
-            RunStart { cwd, pipeline, task, driver: Some(driver), budget, vars: Map::new() },
+            RunStart { cwd, pipeline, task, driver: Some(driver), budget, ..RunStart::default() },
         )?
     };
     plan(context, &run)
@@ -74,6 +66,7 @@ fn budget_in(arguments: &Arguments) -> std::result::Result<Budget, String> {
         tokens: arguments.count("--budget")?,
         spawns: arguments.count("--max-spawns")?,
         seconds: arguments.count("--max-seconds")?,
+        usd: None,
     })
 }
 
@@ -81,8 +74,8 @@ pub fn approve_command(context: &mut Context, step: &str) -> Result<Reply> {
     let none =
         || Error::NotFound("this conversation drives no run; `orchd approve RUN` approves any other".into());
     let mut run = context.tx.run_of(context.session.id())?.ok_or_else(none)?;
-    run.approve(Some(step).filter(|step| !step.is_empty()), context.now).map_err(Error::Conflict)?;
-    run.progress.hushed = false;
+    let step = if step.is_empty() { None } else { Some(step) };
+    run.answer(step, None, Verdict::Approve, context.now)?;
     state::save(context.transaction, &mut run)?;
     plan(context, &run)
 }
@@ -91,7 +84,7 @@ fn plan(context: &mut Context, run: &Run) -> Result<Reply> {
     let memory = &mut context.session.memory;
     memory.outbox.retain(|advice| *advice != Advice::Plan);
     memory.used_tools = false;
-    Ok(Reply::ToModel(run.plan(context.facts.catalog()?)))
+    Ok(Reply::ToModel(run.plan(context.facts.catalog()?, context.tx)?))
 }
 
 /// Cancels the named run, or else the conversation's, and returns a line about it.
@@ -101,8 +94,9 @@ pub fn cancel_command(context: &Context, run_id: &str) -> Result<Option<String>>
         _ => Some(state::load(context.tx, run_id)?),
     };
     let Some(mut run) = run else { return Ok(None) };
-    run.progress.told = Some(RunStatus::Cancelled);
-    state::cancel(context.transaction, &mut run)?;
+    run.progress.reminders.told = Some(RunStatus::Cancelled);
+    run.cancel(context.now)?;
+    state::save(context.transaction, &mut run)?;
     Ok(Some(run.describe()))
 }
 
@@ -110,6 +104,6 @@ pub fn cancel_command(context: &Context, run_id: &str) -> Result<Option<String>>
 pub fn status_lines(context: &Context) -> Result<Vec<String>> {
     let Some(run) = context.tx.run_of(context.session.id())? else { return Ok(Vec::new()) };
     let mut lines = vec![run.describe()];
-    lines.extend(run.definition.steps.iter().map(|step| format!("  {}: {}", step.id, run.step_status(step))));
+    lines.extend(run.describe_steps());
     Ok(lines)
 }

@@ -4,12 +4,15 @@ mod binding;
 mod command_steps;
 mod commands;
 mod conversation;
+mod liveness;
 mod pipeline_calls;
 mod pipelines;
 mod run_calls;
+mod starting;
 mod state;
 mod steps;
 mod worker_calls;
+mod worker_steps;
 
 pub use binding::{Binding, bind};
 pub use command_steps::{command_finished, command_requested};

@@ -1,6 +1,6 @@
 use orchd_proto::pipeline::{Pipeline, Step, StepKind};
 use orchd_proto::rpc::{
-    Method, Page, PipelineCheck, PipelineDefine, PipelineEntry, PipelineGenerate, PipelineGet, PipelineList,
+    Method, PipelineCheck, PipelineDefine, PipelineEntry, PipelineGenerate, PipelineGet, PipelineList,
     PipelineMetricsGet, PipelineMetricsList, Pipelines, Source,
 };
 
@@ -13,6 +13,9 @@ use crate::error::{Error, Result};
 use crate::policy::redact::redact;
 use crate::policy::run::{generate, metrics};
 use crate::project::pipeline_version;
+
+/// How the MCP tool `start_run` names the pipeline that a model makes up for one run.
+const AD_HOC_PREFIX: &str = "adhoc-";
 
 impl Call for PipelineList {
     fn call(self, engine: &Engine) -> Result<Pipelines> {
@@ -42,9 +45,13 @@ impl Call for PipelineCheck {
 impl Call for PipelineDefine {
     fn call(self, engine: &Engine) -> Result<PipelineEntry> {
         let acts_by_itself = |step: &&Step| {
-            matches!(step.kind(), StepKind::Shell | StepKind::SlashCommand)
-                || step.uses.is_some()
-                || !step.allowed_tools.is_empty()
+            let is_harmless = match step.kind() {
+                Some(StepKind::Agent | StepKind::Approval) | None => true,
+                Some(StepKind::Shell | StepKind::SlashCommand | StepKind::Checks | StepKind::Pipeline) => {
+                    false
+                }
+            };
+            !is_harmless || step.uses.is_some() || !step.allowed_tools.is_empty()
         };
         if let Some(step) = self.definition.steps.iter().find(acts_by_itself).filter(|_| self.from_model) {
             return Err(Error::Invalid(format!(
@@ -52,7 +59,8 @@ impl Call for PipelineDefine {
                 step.id
             )));
         }
-        register(engine, Self::NAME, &engine.files(&self.cwd)?, self.definition)
+        let ad_hoc = self.from_model && self.definition.name.starts_with(AD_HOC_PREFIX);
+        register(engine, Self::NAME, &engine.files(&self.cwd)?, self.definition, ad_hoc)
     }
 }
 
@@ -64,11 +72,18 @@ impl Call for PipelineGenerate {
             files.settings(),
             files.catalog(),
         );
-        register(engine, Self::NAME, &files, definition)
+        register(engine, Self::NAME, &files, definition, false)
     }
 }
 
-fn register(engine: &Engine, method: &str, files: &Files, definition: Pipeline) -> Result<PipelineEntry> {
+fn register(
+    engine: &Engine,
+    method: &str,
+    files: &Files,
+    definition: Pipeline,
+    ad_hoc: bool,
+) -> Result<PipelineEntry> {
+    super::starting::check_depth("the pipeline", &definition)?;
     let name = definition.name.clone();
     let mut faults = files.project.check_definition(&definition);
     let text = serde_json::to_string(&definition)?;
@@ -93,18 +108,26 @@ fn register(engine: &Engine, method: &str, files: &Files, definition: Pipeline) 
         definition,
     };
     let project = files.key();
-    engine.commit(method, |transaction| transaction.tx.save_pipeline(project, &entry, transaction.now))?;
+    engine.commit(method, |transaction| {
+        transaction.tx.save_pipeline(project, &entry, ad_hoc, transaction.now)
+    })?;
     Ok(entry)
 }
 
 impl Call for PipelineMetricsGet {
     fn call(self, engine: &Engine) -> Result<PipelineMetricsList> {
         let among = engine.among_project(self.cwd)?;
-        let mut runs =
-            engine.database.read(|tx| tx.runs(&among, Page { limit: Some(u32::MAX), offset: None }))?;
-        runs.retain(|run| {
-            self.name.as_ref().is_none_or(|name| run.definition.name.eq_ignore_ascii_case(name))
-        });
-        Ok(PipelineMetricsList { pipelines: metrics::by_pipeline(&runs) })
+        let mut tally = metrics::Tally::default();
+        engine.database.read(|tx| {
+            for id in tx.run_ids(&among, None)? {
+                if let Some(run) = tx.run(&id)?
+                    && self.name.as_ref().is_none_or(|name| run.name().eq_ignore_ascii_case(name))
+                {
+                    tally.add(&run);
+                }
+            }
+            Ok(())
+        })?;
+        Ok(PipelineMetricsList { pipelines: tally.into_metrics() })
     }
 }

@@ -1,9 +1,13 @@
 //! The pipelines that a project knows: those in files, and those defined over RPC.
 
+use std::collections::{BTreeMap, BTreeSet};
+
+use orchd_proto::pipeline::Pipeline;
 use orchd_proto::rpc::PipelineEntry;
 
 use crate::engine::facts::Facts;
 use crate::error::{Error, Result};
+use crate::policy::run::graph::MAX_NESTING;
 use crate::store::Tx;
 
 pub fn all(tx: &Tx, facts: &Facts) -> Result<Vec<PipelineEntry>> {
@@ -27,4 +31,43 @@ pub fn named(tx: &Tx, facts: &Facts, name: &str) -> Result<PipelineEntry> {
         "there is no pipeline `{name}`; there are {}{hint}{faults}",
         names.join(", ")
     )))
+}
+
+/// The pipelines that a pipeline's steps name, and that theirs do, by those names.
+pub fn nested_in(tx: &Tx, facts: &Facts, pipeline: &Pipeline) -> Result<BTreeMap<String, Pipeline>> {
+    let mut nested = BTreeMap::new();
+    add_nested(tx, facts, pipeline, &mut vec![pipeline.name.clone()], &mut nested)?;
+    Ok(nested)
+}
+
+/// `path` names the pipelines that lead to `pipeline`, and ends with its own name.
+fn add_nested(
+    tx: &Tx,
+    facts: &Facts,
+    pipeline: &Pipeline,
+    path: &mut Vec<String>,
+    nested: &mut BTreeMap<String, Pipeline>,
+) -> Result<()> {
+    let names: BTreeSet<_> = pipeline.steps.iter().filter_map(|step| step.pipeline.as_ref()).collect();
+    for name in names {
+        let is_recursive = path.iter().any(|outer| outer.eq_ignore_ascii_case(name));
+        path.push(name.clone());
+        if is_recursive {
+            return Err(Error::Invalid(format!("a pipeline runs itself: {}", path.join(", then "))));
+        }
+        if path.len() > MAX_NESTING + 1 {
+            let path = path.join(", then ");
+            return Err(Error::Invalid(format!(
+                "pipelines are nested deeper than the limit of {MAX_NESTING}: {path}"
+            )));
+        }
+        let inner = match nested.get(name) {
+            Some(known) => known.clone(),
+            None => named(tx, facts, name)?.definition,
+        };
+        add_nested(tx, facts, &inner, path, nested)?;
+        nested.insert(name.clone(), inner);
+        path.pop();
+    }
+    Ok(())
 }

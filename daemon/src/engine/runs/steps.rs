@@ -1,15 +1,17 @@
 //! Moves a run along as the execution of one of its steps does.
 
-use orchd_proto::pipeline::Step;
-use orchd_proto::rpc::{AttemptStatus, Driver, ExecutionStatus, Outcome};
+use orchd_proto::rpc::{AttemptStatus, ExecutionStatus, Outcome};
 
 use super::state;
 use crate::engine::briefing::StepBrief;
 use crate::engine::context::Context;
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::policy::brief::reports::Report;
 use crate::policy::execution::{Execution, StepRef};
+use crate::policy::ids::ExecutionId;
 use crate::policy::message::message;
-use crate::policy::run::{Run, judged};
+use crate::policy::run::graph::NodeIndex;
+use crate::policy::run::{Judged, Run, Start};
 use crate::policy::session::Advice;
 use crate::policy::{fence, output, report};
 use crate::store::Tx;
@@ -44,81 +46,98 @@ impl StepInRun {
     }
 }
 
+/// The run whose step an execution does, and that step.
+fn run_and_step(tx: &Tx, execution: &Execution) -> Result<Option<(Run, NodeIndex)>> {
+    let Some(of_step) = execution.step() else { return Ok(None) };
+    let Some(run) = tx.run(&of_step.run_id)? else { return Ok(None) };
+    Ok(run.find(&of_step.step).map(|step| (run, step)))
+}
+
 /// Moves the execution's step along, if it does one.
 pub fn follow(context: &mut Context, execution: &Execution) -> Result<Option<StepInRun>> {
-    let Some(StepRef { step: id, .. }) = execution.step() else { return Ok(None) };
-    let Some(run) = advance(context, execution)? else { return Ok(None) };
-    let dependent = |(step, agent): (&str, &str)| Dependent {
-        step: step.to_owned(),
+    let Some((mut run, step)) = run_and_step(context.tx, execution)? else { return Ok(None) };
+    // A worker reports its own steps.
+    if !execution.is_scripted() {
+        advance(context, &mut run, step, execution)?;
+    }
+    let dependent = |(dependent, agent): (NodeIndex, &str)| Dependent {
+        step: run.node(dependent).id.to_string(),
         agent: agent.to_owned(),
-        handoff_id: run.handoff_id(id, step),
+        handoff_id: run.handoff_id(step, dependent).map(|id| id.to_string()),
     };
+    let checkpoint = run.node(step).checkpoint();
     Ok(Some(StepInRun {
-        run_id: run.id.clone(),
-        is_checkpoint: run.checkpoint(id).and_then(|done| done.execution_id.as_ref()) == Some(&execution.id),
-        check_follows: run.check_follows(id),
-        dependents: run.dependents(id).into_iter().map(dependent).collect(),
+        run_id: run.id.to_string(),
+        is_checkpoint: checkpoint.is_some_and(|done| done.execution_id.as_deref() == Some(&*execution.id)),
+        check_follows: run.check_follows(step),
+        dependents: run.dependents(step).into_iter().map(dependent).collect(),
     }))
 }
 
 pub fn step_brief(tx: &Tx, execution: &Execution) -> Result<Option<StepBrief>> {
-    let Some(of_step) = execution.step() else { return Ok(None) };
-    let Some(run) = tx.run(&of_step.run_id)? else { return Ok(None) };
-    Ok(run.definition.step(&of_step.step).map(|step| brief_of(&run, step)))
+    run_and_step(tx, execution)?.map(|(run, step)| brief_of(tx, &run, step)).transpose()
 }
 
-pub(super) fn brief_of(run: &Run, step: &Step) -> StepBrief {
-    StepBrief {
-        step: StepRef { run_id: run.id.clone(), step: step.id.clone() },
-        instructions: run.input_of(step).unwrap_or_default(),
-        output_schema: step.output.as_ref().map(ToString::to_string),
-        model: step.model.clone(),
-        reports: run.reports_for(step),
+pub(super) fn brief_of(tx: &Tx, run: &Run, step: NodeIndex) -> Result<StepBrief> {
+    let node = run.node(step);
+    let instructions = match run.input_of(step, tx) {
+        Err(error @ Error::Storage(_)) => return Err(error),
+        input => input.unwrap_or_default(),
+    };
+    let mut reports = Vec::new();
+    for report in run.reports_for(step, tx)? {
+        reports.push(Report { id: report.id.to_string(), sender: report.sender, text: report.text });
     }
+    Ok(StepBrief {
+        step: StepRef { run_id: run.id.to_string(), step: node.id.to_string() },
+        instructions,
+        output_schema: node.step.output.as_ref().map(ToString::to_string),
+        model: node.step.model.clone(),
+        reports,
+    })
 }
 
-/// Returns the run whose step the execution does.
-fn advance(context: &mut Context, execution: &Execution) -> Result<Option<Run>> {
-    let Some(of_step) = execution.step() else { return Ok(None) };
-    let Some(mut run) = context.tx.run(&of_step.run_id)? else { return Ok(None) };
-    let (id, status) = (of_step.step.as_str(), execution.status());
-    let is_driver = run.progress.driver == Some(Driver::Session(context.session.id().to_owned()));
+fn advance(context: &mut Context, run: &mut Run, step: NodeIndex, execution: &Execution) -> Result<()> {
+    let status = execution.status();
+    if status == ExecutionStatus::Requested {
+        return Ok(());
+    }
+    let is_driver = run.conversation().is_some_and(|driver| **driver == *context.session.id());
     let has_started =
         execution.work.is_some() || execution.call.as_ref().is_some_and(|call| call.launch.is_some());
-    let number = match run.attempt_of(id, &execution.id) {
+    let number = match run.attempt_of(step, &execution.id) {
         Some(attempt) => Some(attempt.number),
         // Its offer was withdrawn too soon.
         None if has_started && is_driver && context.is_heard => {
-            run.begin(id, AttemptStatus::Running, Some(execution.id.clone()), context.now).ok()
+            run.begin(step, Start::Agent(ExecutionId::new(&*execution.id)), context.now).ok()
         }
         None => None,
     };
-    // A worker reports its own steps.
-    let Some(number) = number.filter(|_| status != ExecutionStatus::Requested && !execution.is_scripted())
-    else {
-        return Ok(Some(run));
-    };
-
+    let Some(number) = number else { return Ok(()) };
     if !has_started && status != ExecutionStatus::Interrupted {
-        run.withdraw(id, number);
-    } else if let Some(outcome) = run.definition.step(id).and_then(|step| final_outcome(step, execution)) {
-        if run.finish(id, number, outcome, context.now) && is_driver {
+        run.withdraw(step, number);
+    } else if let Some(result) = final_result(context.tx, run, step, execution)? {
+        if run.finish(step, number, result, context.now) && is_driver {
             context.session.advise(Advice::Plan);
         }
     } else {
-        run.confirm(id, number);
+        run.confirm(step, number);
     }
-    run.count_tokens(id, number, execution.work.as_ref().and_then(|work| work.tokens).unwrap_or(0));
-    state::save(context.transaction, &mut run).map(|()| Some(run))
+    run.count_tokens(step, number, execution.work.as_ref().and_then(|work| work.tokens).unwrap_or(0));
+    state::save(context.transaction, run)
 }
 
-/// A teammate's message wakes its lead before it stops, so one that states its success ends the step at once.
-fn final_outcome(step: &Step, execution: &Execution) -> Option<Outcome> {
+fn final_result(tx: &Tx, run: &Run, step: NodeIndex, execution: &Execution) -> Result<Option<Judged>> {
     if !execution.status().is_open() {
-        return Some(judged(step, outcome_of(execution)));
+        return run.judge(step, outcome_of(execution), tx).map(Some);
     }
-    report::stated_status(&execution.work.as_ref()?.sent_report()?)?;
-    Some(judged(step, outcome_of(execution))).filter(|outcome| outcome.status == AttemptStatus::Completed)
+    // A teammate's message wakes its lead before it stops, so one that states its success ends the step at once.
+    let message = execution.work.as_ref().and_then(|work| work.sent_report());
+    if message.and_then(|message| report::stated_status(&message)).is_none() {
+        return Ok(None);
+    }
+    let result = run.judge(step, outcome_of(execution), tx)?;
+    Ok(if result.status() == AttemptStatus::Completed { Some(result) } else { None })
 }
 
 fn outcome_of(execution: &Execution) -> Outcome {
@@ -136,6 +155,8 @@ fn outcome_of(execution: &Execution) -> Outcome {
         ),
         _ => Outcome::new(AttemptStatus::Completed),
     };
+    // The host tells a conversation's tokens, and never its dollars.
+    outcome.cost_unknown = true;
     outcome.report = execution.report().unwrap_or_default();
     outcome.artifacts = work.map(|work| work.files_changed.iter().cloned().collect()).unwrap_or_default();
     outcome
@@ -143,17 +164,17 @@ fn outcome_of(execution: &Execution) -> Outcome {
 
 /// Why a step's agent is sent back, if its output breaks the schema and it has a try left.
 pub fn reject_output(context: &Context, execution: &Execution, last_message: &str) -> Result<Option<String>> {
-    let (Some(of_step), Some(work)) = (execution.step(), &execution.work) else { return Ok(None) };
+    let (Some(_), Some(work)) = (execution.step(), &execution.work) else { return Ok(None) };
     let report = work.sent_report().unwrap_or_else(|| last_message.to_owned());
     let has_given_up = matches!(report::verdict(&report), ExecutionStatus::Failed | ExecutionStatus::Blocked);
     if !context.is_heard || has_given_up || work.sent_back >= MAX_SEND_BACKS {
         return Ok(None);
     }
-    let Some(run) = context.tx.run(&of_step.run_id)? else { return Ok(None) };
-    let attempt = run.attempt_of(&of_step.step, &execution.id).map(|attempt| attempt.outcome.status);
-    let is_awaited = matches!(attempt, Some(AttemptStatus::Offered | AttemptStatus::Running));
-    let schema =
-        run.definition.step(&of_step.step).and_then(|step| step.output.as_ref()).filter(|_| is_awaited);
+    let Some((run, step)) = run_and_step(context.tx, execution)? else { return Ok(None) };
+    if !run.attempt_of(step, &execution.id).is_some_and(|attempt| attempt.is_open()) {
+        return Ok(None);
+    }
+    let schema = run.node(step).step.output.as_ref();
     Ok(schema.and_then(|schema| {
         let fault = output::checked_output(output::output_in(&report), schema).err()?;
         Some(message!("output_rejected", "fault": fence::defuse(&fault), "schema": schema.to_string()))

@@ -182,7 +182,10 @@ impl Run {
         let mut next_action = None;
         for index in self.unsaved.steps.keys().copied().collect::<Vec<_>>() {
             let Some(attempt) = self.nodes[index].history.attempts.last() else { continue };
-            if attempt.is_open() || attempt.status == AttemptStatus::Interrupted || attempt.next_action.is_some() {
+            if attempt.is_open()
+                || attempt.status == AttemptStatus::Interrupted
+                || attempt.next_action.is_some()
+            {
                 continue;
             }
             let number = attempt.number;

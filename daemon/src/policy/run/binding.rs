@@ -91,14 +91,16 @@ impl Run {
     /// The attempt that a shell call made, with its step.
     pub fn attempt_of_call(&self, call_id: &str) -> Option<(NodeIndex, u32)> {
         self.nodes.iter().enumerate().find_map(|(index, node)| {
-            let attempt = node.history.attempts.iter().find(|attempt| attempt.call_id.as_deref() == Some(call_id))?;
+            let attempt =
+                node.history.attempts.iter().find(|attempt| attempt.call_id.as_deref() == Some(call_id))?;
             Some((index, attempt.number))
         })
     }
 
     /// Whether an approval that is not given yet comes before this step.
     pub fn awaits_approval_before(&self, index: NodeIndex) -> bool {
-        let mut earlier: Vec<_> = self.lineage(index).flat_map(|outer| self.nodes[outer].needs.clone()).collect();
+        let mut earlier: Vec<_> =
+            self.lineage(index).flat_map(|outer| self.nodes[outer].needs.clone()).collect();
         let mut seen = std::collections::BTreeSet::new();
         while let Some(step) = earlier.pop() {
             let node = &self.nodes[step];

@@ -80,7 +80,9 @@ impl Run {
 
     pub fn spawns(&self) -> u32 {
         let spawns = self.all_attempts().filter(|(node, attempt)| {
-            node.shape == Shape::Single && node.kind.asks_a_model() && attempt.status != AttemptStatus::Skipped
+            node.shape == Shape::Single
+                && node.kind.asks_a_model()
+                && attempt.status != AttemptStatus::Skipped
         });
         spawns.count() as u32
     }

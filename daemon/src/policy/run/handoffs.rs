@@ -30,7 +30,8 @@ impl Run {
             let mut feedback = self.feedback_for(index, reports)?;
             // The failures of many items make one text, which the budget for reports then bounds.
             if feedback.len() > MAX_SEPARATE_FAILURES {
-                let all: Vec<_> = feedback.iter().map(|(step, text)| format!("Step {step}:\n{text}")).collect();
+                let all: Vec<_> =
+                    feedback.iter().map(|(step, text)| format!("Step {step}:\n{text}")).collect();
                 feedback = vec![(StepId::new(format!("{} and others", feedback[0].0)), all.join("\n\n"))];
             }
             for (step, text) in feedback {
@@ -55,7 +56,11 @@ impl Run {
     }
 
     /// Each failed step that sent the work back, with what it said. The outermost round comes first.
-    pub(super) fn feedback_for(&self, index: NodeIndex, reports: &dyn Reports) -> Result<Vec<(StepId, String)>> {
+    pub(super) fn feedback_for(
+        &self,
+        index: NodeIndex,
+        reports: &dyn Reports,
+    ) -> Result<Vec<(StepId, String)>> {
         let lineage: Vec<_> = self.lineage(index).collect();
         let mut feedback = Vec::new();
         for &outer in lineage.iter().rev() {
@@ -64,7 +69,8 @@ impl Run {
                 // An item has no use for what went wrong in the other items of its list.
                 let is_of_another_item = self.lineage(failed).any(|item| {
                     let list = self.nodes[item].parent.filter(|_| self.nodes[item].is_item());
-                    list.is_some_and(|list| list != index && lineage.contains(&list)) && !lineage.contains(&item)
+                    list.is_some_and(|list| list != index && lineage.contains(&list))
+                        && !lineage.contains(&item)
                 });
                 if let Some(attempt) = self.nodes[failed].attempt(*number)
                     && !is_of_another_item
@@ -114,7 +120,8 @@ impl Run {
             _ if attempt.input.is_none() => return self.text_of_attempt(attempt, reports),
             Shape::Single | Shape::List => children.clone(),
             Shape::Nested => {
-                let is_needed = |step: &NodeIndex| children.iter().any(|&other| self.nodes[other].needs.contains(step));
+                let is_needed =
+                    |step: &NodeIndex| children.iter().any(|&other| self.nodes[other].needs.contains(step));
                 let last: Vec<_> = children.iter().copied().filter(|step| !is_needed(step)).collect();
                 self.with_passed_on(&last)
             }
@@ -172,7 +179,8 @@ impl Run {
         if self.nodes[index].is_item() {
             return Vec::new();
         }
-        let needing = self.level_of(index).written.iter().filter(|&&other| self.nodes[other].needs.contains(&index));
+        let needing =
+            self.level_of(index).written.iter().filter(|&&other| self.nodes[other].needs.contains(&index));
         needing.filter_map(|&other| Some((other, self.nodes[other].step.agent.as_deref()?))).collect()
     }
 

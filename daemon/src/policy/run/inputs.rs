@@ -18,7 +18,8 @@ pub const MAX_COMMAND: usize = 4_000;
 
 /// The template of a step's instructions, command or question. With no `prompt` it gets the task.
 pub(super) fn main_template(step: &Step) -> Option<&str> {
-    let default = if step.for_each.is_some() { "{{ task }}\n\nDo this for: {{ item }}" } else { "{{ task }}" };
+    let default =
+        if step.for_each.is_some() { "{{ task }}\n\nDo this for: {{ item }}" } else { "{{ task }}" };
     match step.kind()? {
         StepKind::Agent | StepKind::Pipeline => Some(step.prompt.as_deref().unwrap_or(default)),
         StepKind::Shell => step.run.as_deref(),
@@ -63,7 +64,9 @@ impl Run {
                 other => other.to_string(),
             };
             if value.contains('\0') {
-                return Err(Error::Invalid(format!("its variable {name} holds a NUL, which no variable can")));
+                return Err(Error::Invalid(format!(
+                    "its variable {name} holds a NUL, which no variable can"
+                )));
             }
             env.insert(name.clone(), value);
         }
@@ -95,7 +98,8 @@ impl Run {
         for (name, value) in self.env_of(index, reports)? {
             preparations += &format!("export {name}={} && ", quoted(&value));
         }
-        let command = if preparations.is_empty() { script } else { format!("({preparations}{{ {script}\n}})") };
+        let command =
+            if preparations.is_empty() { script } else { format!("({preparations}{{ {script}\n}})") };
         if length(&command) > MAX_COMMAND {
             return Err(Error::Invalid(format!(
                 "its command is over a conversation's limit of {MAX_COMMAND} characters; run it headless"
@@ -107,7 +111,8 @@ impl Run {
     /// Where a step works, from the run's folder. A nested step's `cwd` starts at that of its pipeline's step.
     pub fn cwd_of(&self, index: NodeIndex) -> Option<String> {
         let written = self.lineage(index).filter(|&outer| !self.nodes[outer].is_item());
-        let mut folders: Vec<&str> = written.filter_map(|outer| self.nodes[outer].step.cwd.as_deref()).collect();
+        let mut folders: Vec<&str> =
+            written.filter_map(|outer| self.nodes[outer].step.cwd.as_deref()).collect();
         if folders.is_empty() {
             return None;
         }
@@ -151,7 +156,8 @@ impl Run {
             for source in node.step.env.values().chain(node.step.with.values()).filter_map(Value::as_str) {
                 used.extend(References::in_template(source));
             }
-            for expression in [&node.step.when, &node.step.expect, &node.step.for_each].into_iter().flatten() {
+            for expression in [&node.step.when, &node.step.expect, &node.step.for_each].into_iter().flatten()
+            {
                 if let Expression::Source(source) = expression {
                     used.extend(References::in_expression(source));
                 }

@@ -73,7 +73,10 @@ impl Run {
         if claims_success && node.kind.asks_a_model() {
             hold_to_report(&mut result);
         }
-        if result.status() == AttemptStatus::Completed && result.output.is_none() && node.step.output.is_some() {
+        if result.status() == AttemptStatus::Completed
+            && result.output.is_none()
+            && node.step.output.is_some()
+        {
             result.output = output::output_in(&result.outcome.report).map(|output| output.to_string());
         }
         if result.output.as_deref().is_some_and(|output| depth_of(output) > MAX_DEPTH) {

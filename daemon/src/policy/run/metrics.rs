@@ -53,7 +53,8 @@ impl Sums {
                 }
             }
             self.tokens = self.tokens.saturating_add(attempt.tokens);
-            self.duration_ms += u64::try_from(ended_at.duration_since(attempt.started_at).as_millis()).unwrap_or(0);
+            self.duration_ms +=
+                u64::try_from(ended_at.duration_since(attempt.started_at).as_millis()).unwrap_or(0);
         }
     }
 
@@ -91,7 +92,9 @@ impl Sums {
 fn without_positions(id: &str) -> String {
     let mut parts = id.split('[');
     let first = parts.next().unwrap_or_default().to_owned();
-    parts.fold(first, |name, part| name + "[" + part.trim_start_matches(|letter: char| letter.is_ascii_digit()))
+    parts.fold(first, |name, part| {
+        name + "[" + part.trim_start_matches(|letter: char| letter.is_ascii_digit())
+    })
 }
 
 impl Tally {
@@ -104,7 +107,13 @@ impl Tally {
         let mut whole = Sums {
             successes: u64::from(status == RunStatus::Completed),
             tries: u64::from(matches!(status, RunStatus::Completed | RunStatus::Failed | RunStatus::Blocked)),
-            rounds: run.top.written.iter().map(|&index| run.nodes[index].history.rounds_past).max().unwrap_or(0),
+            rounds: run
+                .top
+                .written
+                .iter()
+                .map(|&index| run.nodes[index].history.rounds_past)
+                .max()
+                .unwrap_or(0),
             tokens: run.tokens(),
             duration_ms: (run.progress.clock.seconds * 1000.0) as u64,
             ..Sums::default()
@@ -125,7 +134,11 @@ impl Tally {
             }
         }
         let sums = self.pipelines.entry(run.name().to_owned()).or_insert_with(|| {
-            let empty = |name: &str, estimated_tokens| Sums { name: name.to_owned(), estimated_tokens, ..Sums::default() };
+            let empty = |name: &str, estimated_tokens| Sums {
+                name: name.to_owned(),
+                estimated_tokens,
+                ..Sums::default()
+            };
             PipelineSums {
                 totals: empty(run.name(), run.estimated_tokens()),
                 steps: steps.iter().map(|step| empty(&step.name, step.estimated_tokens)).collect(),

@@ -46,8 +46,7 @@ use self::stop::Halt;
 use super::ids::{ReportId, RunId, StepId, ToolUseId};
 use crate::error::{Error, Result};
 
-pub use judge::{MAX_DEPTH, depth_of};
-pub use rounds::MAX_ROUNDS;
+pub use judge::{Judged, MAX_DEPTH, depth_of};
 pub use transitions::{Start, Verdict};
 pub use view::Detail;
 

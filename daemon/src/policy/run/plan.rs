@@ -35,16 +35,21 @@ impl Run {
         };
         let reason = self.reason().map(|reason| format!(" {reason}")).unwrap_or_default();
         let (id, name, status) = (&self.id, self.name(), self.status());
-        format!("orchd: run {id} of {name} is {status} ({completed} of {total} steps completed).{reason}{way_on}")
+        format!(
+            "orchd: run {id} of {name} is {status} ({completed} of {total} steps completed).{reason}{way_on}"
+        )
     }
 
     /// A line for each step, with a list's items counted and not named.
     pub fn describe_steps(&self) -> Vec<String> {
-        let is_outside_lists = |&index: &NodeIndex| !self.lineage(index).any(|outer| self.nodes[outer].is_item());
+        let is_outside_lists =
+            |&index: &NodeIndex| !self.lineage(index).any(|outer| self.nodes[outer].is_item());
         let line = |index: NodeIndex| {
             let node = &self.nodes[index];
             let mut line = format!("  {}: {}", node.id, node.standing.status);
-            if node.shape == Shape::List && node.current_attempt().is_some_and(|attempt| attempt.items.is_some()) {
+            if node.shape == Shape::List
+                && node.current_attempt().is_some_and(|attempt| attempt.items.is_some())
+            {
                 let items = &node.children.written;
                 let done = items.iter().filter(|&&item| self.nodes[item].standing.is_met).count();
                 line += &format!(", {done} of {} items", items.len());
@@ -74,7 +79,8 @@ impl Run {
             approvals.push(json!({"id": self.nodes[index].id, "question": question}));
         }
         let commands = self.command_entries(&ready_commands, reports)?;
-        let unlisted = (ready_spawns.len() - spawns.len()) + ready_commands.len().saturating_sub(commands.len());
+        let unlisted =
+            (ready_spawns.len() - spawns.len()) + ready_commands.len().saturating_sub(commands.len());
         let pending: Vec<_> = if goes_on { self.pending_entries() } else { Vec::new() };
         let reason = self.reason().map(|reason| match status {
             RunStatus::Waiting => String::new(),
@@ -129,7 +135,9 @@ impl Run {
             // A command that was cut could not be run, so those that do not fit wait for the next plan.
             let Some(left) = room.checked_sub(length(&command)) else { continue };
             room = left;
-            entries.push(json!({"id": self.nodes[index].id, "command": command, "failed": failed.contains(&index)}));
+            entries.push(
+                json!({"id": self.nodes[index].id, "command": command, "failed": failed.contains(&index)}),
+            );
         }
         Ok(entries)
     }
@@ -141,7 +149,11 @@ impl Run {
             let redone = self.lineage(index).find(|&outer| !self.nodes[outer].history.feedback.is_empty());
             let Some(redone) = redone else { continue };
             // The later steps of a round need no second telling.
-            if self.nodes[redone].needs.iter().any(|&need| self.nodes[need].history.feedback == self.nodes[redone].history.feedback) {
+            if self.nodes[redone]
+                .needs
+                .iter()
+                .any(|&need| self.nodes[need].history.feedback == self.nodes[redone].history.feedback)
+            {
                 continue;
             }
             let (step, number) = &self.nodes[redone].history.feedback[0];

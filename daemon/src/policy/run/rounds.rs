@@ -8,9 +8,6 @@ use super::Run;
 use super::graph::NodeIndex;
 use crate::policy::ids::StepId;
 
-/// The most that `on_failure.max` may be.
-pub const MAX_ROUNDS: u32 = 100;
-
 /// Failed steps that go back together, and the steps that this undoes.
 struct Round {
     failed: Vec<NodeIndex>,
@@ -51,7 +48,9 @@ impl Run {
     fn start_round(&mut self, round: &Round, now: Timestamp) {
         // A step beside them that failed with no rule of its own is undone too, so it is heard too.
         let mut feedback: Vec<(StepId, u32)> = Vec::new();
-        for &index in round.undone.iter().filter(|&&index| round.failed.contains(&index) || self.is_failure(index)) {
+        for &index in
+            round.undone.iter().filter(|&&index| round.failed.contains(&index) || self.is_failure(index))
+        {
             for cause in self.causes_of_failure(index) {
                 let cause = &self.nodes[cause];
                 feedback.extend(cause.current_attempt().map(|attempt| (cause.id.clone(), attempt.number)));

@@ -71,7 +71,8 @@ impl Run {
         }
         if self.unsaved.erased_secret {
             // A text that came with this very change need never reach the disk.
-            let used: BTreeSet<_> = self.all_attempts().flat_map(|(_, attempt)| attempt.texts()).cloned().collect();
+            let used: BTreeSet<_> =
+                self.all_attempts().flat_map(|(_, attempt)| attempt.texts()).cloned().collect();
             self.unsaved.reports.retain(|id, _| used.contains(id));
         }
         Ok(())
@@ -92,7 +93,8 @@ impl Run {
             setup.task = task;
             lost.push(Redacted::Task);
         }
-        if let Some((definition, nested)) = redacted_copy(&(setup.definition.clone(), setup.nested.clone()))? {
+        if let Some((definition, nested)) = redacted_copy(&(setup.definition.clone(), setup.nested.clone()))?
+        {
             setup.definition = definition;
             setup.nested = nested;
             lost.push(Redacted::Definition);

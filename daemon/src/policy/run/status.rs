@@ -84,7 +84,10 @@ impl Run {
             free_slots = (parallel as usize).saturating_sub(under_way.count());
         }
         let is_cleanup = around.is_cleanup || node.is_always();
-        self.derive_level(&children, Surroundings { is_open: node.open_attempt().is_some(), is_cleanup, free_slots });
+        self.derive_level(
+            &children,
+            Surroundings { is_open: node.open_attempt().is_some(), is_cleanup, free_slots },
+        );
         self.nodes[parent].children.sorted = children;
     }
 
@@ -230,7 +233,8 @@ impl Run {
 
     /// The steps whose failure failed this one: itself, or those within it.
     pub(super) fn causes_of_failure(&self, index: NodeIndex) -> Vec<NodeIndex> {
-        let failed_children = self.nodes[index].children.written.iter().filter(|&&child| self.is_failure(child));
+        let failed_children =
+            self.nodes[index].children.written.iter().filter(|&&child| self.is_failure(child));
         let causes: Vec<_> = failed_children.flat_map(|&child| self.causes_of_failure(child)).collect();
         if causes.is_empty() { vec![index] } else { causes }
     }

@@ -24,8 +24,12 @@ pub enum Pause {
     WorkerGone,
     /// Its worker gave it up, for this reason of its own.
     Released(String),
-    NoProgress { reminders: u32 },
-    Stalled { rounds: u32 },
+    NoProgress {
+        reminders: u32,
+    },
+    Stalled {
+        rounds: u32,
+    },
 }
 
 #[derive(Debug)]
@@ -36,7 +40,10 @@ pub enum Stop<'a> {
     Blocked(NodeIndex),
     Approval,
     /// It completed, but this step asks for changes.
-    ChangesRequested { step: NodeIndex, redo: &'a str },
+    ChangesRequested {
+        step: NodeIndex,
+        redo: &'a str,
+    },
 }
 
 impl Run {
@@ -49,7 +56,9 @@ impl Run {
                 Some(Halt::CleaningUp | Halt::Cancelled) | None => Some(Stop::NoDriver),
             },
             RunStatus::Failed => self.failed_steps().first().map(|&step| Stop::Failed(step)),
-            RunStatus::Blocked => self.steps_that_are(StepStatus::Blocked).first().map(|&step| Stop::Blocked(step)),
+            RunStatus::Blocked => {
+                self.steps_that_are(StepStatus::Blocked).first().map(|&step| Stop::Blocked(step))
+            }
             RunStatus::Waiting => Some(Stop::Approval),
             RunStatus::Completed => self.steps().into_iter().find_map(|step| match self.obstacle_of(step) {
                 Some(Obstacle::Review { redo }) => Some(Stop::ChangesRequested { step, redo }),
@@ -70,18 +79,24 @@ impl Run {
 
     pub fn reason(&self) -> Option<String> {
         Some(match self.stop()? {
-            Stop::Paused(Pause::Budget(cap)) => format!("It reached its budget of {cap}; give it a larger one."),
+            Stop::Paused(Pause::Budget(cap)) => {
+                format!("It reached its budget of {cap}; give it a larger one.")
+            }
             Stop::Paused(Pause::ConversationEnded) => "Its conversation has ended.".to_owned(),
             Stop::Paused(Pause::WorkerGone) => "Its worker is gone.".to_owned(),
             Stop::Paused(Pause::Released(reason)) => reason.clone(),
             Stop::Paused(Pause::NoProgress { reminders }) => {
                 format!("No step was completed in {reminders} reminders.")
             }
-            Stop::Paused(Pause::Stalled { rounds }) => format!("It stalled: {rounds} rounds in a row used no tool."),
+            Stop::Paused(Pause::Stalled { rounds }) => {
+                format!("It stalled: {rounds} rounds in a row used no tool.")
+            }
             Stop::NoDriver => "Nothing drives it.".to_owned(),
             Stop::Failed(step) | Stop::Blocked(step) => self.trouble_of(step),
             Stop::Approval => "A step waits for approval.".to_owned(),
-            Stop::ChangesRequested { step, .. } => format!("Step `{}` asks for changes.", self.nodes[step].id),
+            Stop::ChangesRequested { step, .. } => {
+                format!("Step `{}` asks for changes.", self.nodes[step].id)
+            }
         })
     }
 
@@ -127,7 +142,9 @@ impl Run {
         let resume = |flags: &[String]| [&[format!("orchd resume {}", self.id)], flags].concat().join(" ");
         let waits_only_for_approval = match self.stop() {
             None => return Vec::new(),
-            Some(Stop::ChangesRequested { redo, .. }) => return vec![resume(&[format!("--from {}", word(redo))])],
+            Some(Stop::ChangesRequested { redo, .. }) => {
+                return vec![resume(&[format!("--from {}", word(redo))])];
+            }
             Some(Stop::Approval) => true,
             Some(Stop::Paused(_) | Stop::NoDriver | Stop::Failed(_) | Stop::Blocked(_)) => false,
         };
@@ -161,7 +178,9 @@ impl Run {
                         }
                     }
                 }
-                Some(Obstacle::Limit { .. } | Obstacle::SignIn | Obstacle::Budget | Obstacle::Review { .. })
+                Some(
+                    Obstacle::Limit { .. } | Obstacle::SignIn | Obstacle::Budget | Obstacle::Review { .. },
+                )
                 | None => resuming_helps = true,
             }
         }

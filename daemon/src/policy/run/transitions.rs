@@ -53,7 +53,9 @@ impl Run {
             StepStatus::Ready => {}
             StepStatus::Pending => return refused(&format!("it {}", self.why_pending(index))),
             StepStatus::Running => return refused("it is already running"),
-            StepStatus::Completed => return refused("it is already completed, and only the user can redo it"),
+            StepStatus::Completed => {
+                return refused("it is already completed, and only the user can redo it");
+            }
             StepStatus::Skipped => return refused("it was skipped, since its `when` is false"),
             StepStatus::AwaitingApproval => return refused("only the user can approve it"),
             StepStatus::Failed if node.standing.awaits_round => {
@@ -213,7 +215,8 @@ impl Run {
     pub(super) fn check_recordable(&self, index: NodeIndex) -> Result<()> {
         let node = &self.nodes[index];
         let (id, status) = (&node.id, node.standing.status);
-        let is_within_ended_step = node.parent.is_some_and(|parent| self.nodes[parent].open_attempt().is_none());
+        let is_within_ended_step =
+            node.parent.is_some_and(|parent| self.nodes[parent].open_attempt().is_none());
         let why = if self.is_cancelled() {
             "the run was cancelled".to_owned()
         } else if status == StepStatus::Pending {
@@ -243,7 +246,9 @@ impl Run {
         let waiting = self.steps_that_are(StepStatus::AwaitingApproval);
         let named = waiting.iter().copied().find(|&index| Some(&*self.nodes[index].id) == id);
         let chosen = match (id, named, &waiting[..]) {
-            (_, _, []) => return Err(Error::Conflict(format!("no step of run {} waits for approval", self.id))),
+            (_, _, []) => {
+                return Err(Error::Conflict(format!("no step of run {} waits for approval", self.id)));
+            }
             (_, Some(index), _) | (None, _, &[index]) => index,
             (_, None, _) => {
                 let verb = if matches!(verdict, Verdict::Approve) { "approve" } else { "reject" };
@@ -253,7 +258,9 @@ impl Run {
         };
         if question_id.is_some_and(|asked| asked != self.question_id(chosen)) {
             let step = &self.nodes[chosen].id;
-            return Err(Error::Conflict(format!("step `{step}` asks anew since then; read its question again")));
+            return Err(Error::Conflict(format!(
+                "step `{step}` asks anew since then; read its question again"
+            )));
         }
         let outcome = match verdict {
             Verdict::Approve => {
@@ -359,7 +366,8 @@ impl Run {
             if node.history.attempts.is_empty() || stands {
                 continue;
             }
-            let children = if node.checkpoint().is_some() { Vec::new() } else { node.children.written.clone() };
+            let children =
+                if node.checkpoint().is_some() { Vec::new() } else { node.children.written.clone() };
             let history = self.edit_marks(index);
             history.forgiven_through = history.attempts.iter().filter(|attempt| !attempt.is_open()).count();
             history.rounds_caused = 0;

@@ -57,7 +57,8 @@ impl Run {
         }
         if used.has("feedback") {
             let parts = self.feedback_for(index, reports)?;
-            let parts: Vec<_> = parts.iter().map(|(step, text)| format!("Step {step} failed.\n{text}")).collect();
+            let parts: Vec<_> =
+                parts.iter().map(|(step, text)| format!("Step {step} failed.\n{text}")).collect();
             values["feedback"] = json!(parts.join("\n\n"));
         }
         let mut steps = Map::new();
@@ -133,15 +134,21 @@ impl Run {
         for redacted in &self.setup.redacted {
             match redacted {
                 Redacted::Definition => return lost("the pipeline", "start a new run"),
-                Redacted::Task if is_at_top && used.has("task") => return lost("the task", "start a new run"),
+                Redacted::Task if is_at_top && used.has("task") => {
+                    return lost("the task", "start a new run");
+                }
                 Redacted::Var(name) if is_at_top && used.has_member("vars", name) => {
-                    return lost(&format!("`vars.{name}`"), &format!("give it again with --var {name}=VALUE"));
+                    return lost(
+                        &format!("`vars.{name}`"),
+                        &format!("give it again with --var {name}=VALUE"),
+                    );
                 }
                 Redacted::Task | Redacted::Var(_) => {}
             }
         }
         let named = self.named_steps(index, used);
-        let step = named.into_iter().find(|&step| self.with_children(&[step]).into_iter().any(was_redacted))?;
+        let step =
+            named.into_iter().find(|&step| self.with_children(&[step]).into_iter().any(was_redacted))?;
         let id = &self.nodes[step].id;
         lost(&format!("the result of step `{id}`"), &format!("redo that step too, with --from {id}"))
     }
@@ -205,7 +212,8 @@ fn make_way_for_default(values: &mut Value, path: &[String]) {
     let mut is_below_incomplete_step = false;
     for (depth, member) in path[..path.len() - 1].iter().enumerate() {
         let is_step = depth >= 2 && path[depth - 2] == "steps";
-        is_below_incomplete_step |= is_step && reached.get("status").is_some_and(|status| status != "completed");
+        is_below_incomplete_step |=
+            is_step && reached.get("status").is_some_and(|status| status != "completed");
         let Value::Object(members) = reached else { return };
         if is_below_incomplete_step && members.get(member).is_none_or(Value::is_null) {
             members.insert(member.clone(), json!({}));

@@ -39,7 +39,8 @@ impl Run {
     pub fn view(&self, catalog: &Catalog, detail: Detail, reports: &dyn Reports) -> Result<rpc::Run> {
         let setup = &self.setup;
         let steps = self.steps().into_iter().map(|index| self.step_view(index, detail, reports));
-        let vars = shown(&setup.vars)?.into_iter().map(|(name, value)| (name, shown_json(&value.to_string())));
+        let vars =
+            shown(&setup.vars)?.into_iter().map(|(name, value)| (name, shown_json(&value.to_string())));
         Ok(rpc::Run {
             run_id: self.id.to_string(),
             pipeline: self.name().to_owned(),
@@ -71,7 +72,12 @@ impl Run {
     }
 
     /// What a worker needs to know, if it has seen the revision `since`.
-    pub fn progress_view(&self, worker: Worker, since: Option<u64>, reports: &dyn Reports) -> Result<RunProgress> {
+    pub fn progress_view(
+        &self,
+        worker: Worker,
+        since: Option<u64>,
+        reports: &dyn Reports,
+    ) -> Result<RunProgress> {
         let mut changed = self.steps();
         if let Some(since) = since {
             changed.retain(|&index| self.nodes[index].changed_in > since);
@@ -96,7 +102,8 @@ impl Run {
 
     fn step_view(&self, index: NodeIndex, detail: Detail, reports: &dyn Reports) -> Result<RunStep> {
         let node = &self.nodes[index];
-        let attempts = node.history.attempts.iter().map(|attempt| self.attempt_view(attempt, detail, reports));
+        let attempts =
+            node.history.attempts.iter().map(|attempt| self.attempt_view(attempt, detail, reports));
         let attempts = attempts.collect::<Result<Vec<_>>>()?;
         let status = node.standing.status;
         let (mut question, mut question_id) = (None, None);

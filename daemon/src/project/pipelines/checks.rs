@@ -177,10 +177,10 @@ fn templates<'a>(step: &'a Step, pipeline: &'a Pipeline, graph: &Graph<'a>) -> F
 
 fn options(step: &Step, place: &ProjectLocation) -> Findings {
     let mut findings = Findings::new();
-    let has_model = matches!(step.kind(), StepKind::Agent | StepKind::SlashCommand);
+    let has_model = step.kind().is_none_or(StepKind::asks_a_model);
     let misplaced = [
         ("uses", step.uses.is_some() && step.agent.is_none()),
-        ("prompt", step.prompt.is_some() && step.kind() != StepKind::Agent),
+        ("prompt", step.prompt.is_some() && step.kind().is_some_and(|kind| kind != StepKind::Agent)),
         ("model", step.model.is_some() && !has_model),
     ];
     for (key, _) in misplaced.into_iter().filter(|(_, is_misplaced)| *is_misplaced) {

@@ -49,11 +49,15 @@ impl Tx<'_> {
             histories.insert(row.get(0)?, record.into());
             Ok(())
         })?;
-        self.rows("SELECT step, record FROM attempts WHERE run_id = ? ORDER BY step, number", [run_id], |row| {
-            let record: AttemptRecord = serde_json::from_str(&row.get::<_, String>(1)?)?;
-            histories.entry(row.get(0)?).or_default().attempts.push(record.into());
-            Ok(())
-        })?;
+        self.rows(
+            "SELECT step, record FROM attempts WHERE run_id = ? ORDER BY step, number",
+            [run_id],
+            |row| {
+                let record: AttemptRecord = serde_json::from_str(&row.get::<_, String>(1)?)?;
+                histories.entry(row.get(0)?).or_default().attempts.push(record.into());
+                Ok(())
+            },
+        )?;
         Ok(histories)
     }
 
@@ -64,7 +68,8 @@ impl Tx<'_> {
 
     /// The folder in which a run was started.
     pub fn run_folder(&self, id: &str) -> Result<Option<PathBuf>> {
-        let cwd: Option<String> = self.first_value("SELECT record ->> 'cwd' FROM run_setups WHERE run_id = ?", [id])?;
+        let cwd: Option<String> =
+            self.first_value("SELECT record ->> 'cwd' FROM run_setups WHERE run_id = ?", [id])?;
         Ok(cwd.map(PathBuf::from))
     }
 
@@ -94,7 +99,8 @@ impl Tx<'_> {
     pub fn run_ids(&self, among: &Among, page: Option<Page>) -> Result<Vec<RunId>> {
         let (condition, key) = among.condition();
         let (limit, offset) = page.map_or((u32::MAX, 0), limit_and_offset);
-        let sql = format!("SELECT id FROM runs WHERE {condition} ORDER BY started_us DESC LIMIT ?2 OFFSET ?3");
+        let sql =
+            format!("SELECT id FROM runs WHERE {condition} ORDER BY started_us DESC LIMIT ?2 OFFSET ?3");
         self.rows(&sql, params![key, limit, offset], |row| Ok(row.get(0)?))
     }
 
@@ -178,7 +184,10 @@ impl Tx<'_> {
         if marks == StepRecord::default() {
             self.change("DELETE FROM run_steps WHERE run_id = ? AND step = ?", params![run_id, node.id])?;
         } else {
-            self.change("REPLACE INTO run_steps VALUES (?, ?, ?)", params![run_id, node.id, stored(&marks)?])?;
+            self.change(
+                "REPLACE INTO run_steps VALUES (?, ?, ?)",
+                params![run_id, node.id, stored(&marks)?],
+            )?;
         }
         // An offer that was withdrawn leaves no attempt.
         self.change(
@@ -187,7 +196,10 @@ impl Tx<'_> {
         )?;
         for attempt in history.attempts.iter().skip(first_changed) {
             let record = stored(&AttemptRecord::of(attempt))?;
-            self.change("REPLACE INTO attempts VALUES (?, ?, ?, ?)", params![run_id, node.id, attempt.number, record])?;
+            self.change(
+                "REPLACE INTO attempts VALUES (?, ?, ?, ?)",
+                params![run_id, node.id, attempt.number, record],
+            )?;
         }
         Ok(())
     }

@@ -44,7 +44,8 @@ enum RedactedRecord {
 
 impl SetupRecord {
     pub fn of(run: &Run) -> Self {
-        let Setup { version, definition, nested, task, cwd, vars, checks, stub, redacted } = run.setup().clone();
+        let Setup { version, definition, nested, task, cwd, vars, checks, stub, redacted } =
+            run.setup().clone();
         let redacted = redacted.into_iter().map(|part| match part {
             Redacted::Task => RedactedRecord::Task,
             Redacted::Definition => RedactedRecord::Definition,
@@ -57,7 +58,18 @@ impl SetupRecord {
 
 impl From<SetupRecord> for Setup {
     fn from(record: SetupRecord) -> Self {
-        let SetupRecord { started_at: _, version, definition, nested, task, cwd, vars, checks, stub, redacted } = record;
+        let SetupRecord {
+            started_at: _,
+            version,
+            definition,
+            nested,
+            task,
+            cwd,
+            vars,
+            checks,
+            stub,
+            redacted,
+        } = record;
         let redacted = redacted.into_iter().map(|part| match part {
             RedactedRecord::Task => Redacted::Task,
             RedactedRecord::Definition => Redacted::Definition,
@@ -103,10 +115,22 @@ enum HaltRecord {
     WorkerGone,
     NoProgress(u32),
     Stalled(u32),
-    TokenCap { cap: u64, used: u64 },
-    SpawnCap { cap: u32, used: u32 },
-    SecondCap { cap: u64, used: u64 },
-    DollarCap { cap: f64, used: f64 },
+    TokenCap {
+        cap: u64,
+        used: u64,
+    },
+    SpawnCap {
+        cap: u32,
+        used: u32,
+    },
+    SecondCap {
+        cap: u64,
+        used: u64,
+    },
+    DollarCap {
+        cap: f64,
+        used: f64,
+    },
     CleaningUp,
     Cancelled,
 }

@@ -30,7 +30,12 @@ impl Bench {
                     order.push(format!("{id}!"));
                 }
                 None => {
-                    self.finish(index, number, AttemptStatus::Completed, r#"{"list": ["x", "y"], "ok": false}"#);
+                    self.finish(
+                        index,
+                        number,
+                        AttemptStatus::Completed,
+                        r#"{"list": ["x", "y"], "ok": false}"#,
+                    );
                     order.push(id);
                 }
             }
@@ -73,9 +78,13 @@ fn steps_that_fail_side_by_side_make_one_round() {
   - {id: build, run: 'echo {{ feedback }} round {{ round }}'}
   - {id: lint, needs: [build], run: x, on_failure: {redo: build, max: 1}}
   - {id: test, needs: [build], run: x, on_failure: {redo: build, max: 1}}";
-    let bench = check(steps, &[("lint", 1), ("test", 1)], "build lint! test! build lint test", RunStatus::Completed);
+    let bench =
+        check(steps, &[("lint", 1), ("test", 1)], "build lint! test! build lint test", RunStatus::Completed);
     let input = bench.input("build");
-    assert!(input.contains("lint is red") && input.contains("test is red") && input.contains("'2'"), "{input}");
+    assert!(
+        input.contains("lint is red") && input.contains("test is red") && input.contains("'2'"),
+        "{input}"
+    );
 }
 
 #[test]
@@ -168,7 +177,10 @@ fn a_nested_pipeline_has_its_own_task_and_rounds_and_hears_the_outer_feedback() 
     let order = format!("port[0]/work port[0]/checks! {once} review! {once} review");
     let bench = check(steps, &[("port[0]/checks", 1), ("review", 1)], &order, RunStatus::Completed);
     let input = bench.input("port[0]/work");
-    assert!(input.contains("'port x'") && input.contains("review is red") && !input.contains("checks is"), "{input}");
+    assert!(
+        input.contains("'port x'") && input.contains("review is red") && !input.contains("checks is"),
+        "{input}"
+    );
     assert!(bench.input("review").contains("completed"));
 }
 
@@ -185,5 +197,8 @@ fn a_model_is_reminded_until_it_stalls_and_the_user_is_told_once() {
     let limits = ReminderLimits { max_reminders: 5, stall_rounds: 2 };
     let answers = [true, false, false, false].map(|used_tools| bench.run.model_stopped(used_tools, &limits));
     assert_eq!(answers, [AtStop::Remind(1), AtStop::Remind(2), AtStop::TellUser, AtStop::Nothing]);
-    assert_eq!((bench.run.need(), bench.run.next_commands()), (Some(Need::Driver), vec!["orchd resume run-1".into()]));
+    assert_eq!(
+        (bench.run.need(), bench.run.next_commands()),
+        (Some(Need::Driver), vec!["orchd resume run-1".into()])
+    );
 }

@@ -54,7 +54,8 @@ impl Bench {
     fn reload(&mut self) {
         let run = &self.run;
         let histories = run.nodes.iter().map(|node| (node.id.clone(), node.history.clone())).collect();
-        let (setup, progress, stored) = (run.setup.clone(), run.progress.clone(), Some((run.revision, histories)));
+        let (setup, progress, stored) =
+            (run.setup.clone(), run.progress.clone(), Some((run.revision, histories)));
         self.run = Run::new(run.id.clone(), PathBuf::new(), NOW, setup, progress, stored).unwrap();
     }
 

@@ -38,7 +38,8 @@ fn pipeline(may_nest: bool, most: usize) -> impl Strategy<Value = Pipeline> {
     prop::collection::vec(step(may_nest), 1..most).prop_map(|drafts| {
         let steps = drafts.into_iter().enumerate().map(|(position, (mask, mut step))| {
             step.id = position.to_string();
-            step.needs = (0..position).filter(|need| mask >> need & 1 == 1).map(|need| need.to_string()).collect();
+            step.needs =
+                (0..position).filter(|need| mask >> need & 1 == 1).map(|need| need.to_string()).collect();
             if let Some(rule) = &mut step.on_failure {
                 let pick: usize = rule.redo.parse().unwrap();
                 rule.redo = step.needs.get(pick % (step.needs.len() + 1)).unwrap_or(&step.id).clone();
@@ -52,20 +53,33 @@ fn pipeline(may_nest: bool, most: usize) -> impl Strategy<Value = Pipeline> {
 #[derive(Debug, Clone)]
 enum Move {
     /// Tries to begin a ready step, or any step.
-    Begin { pick: usize, among_ready: bool },
+    Begin {
+        pick: usize,
+        among_ready: bool,
+    },
     /// Ends one of the attempts ever begun, whether or not it has ended.
-    Finish { back: usize, status: AttemptStatus },
-    Withdraw { back: usize },
-    Answer { approves: bool },
+    Finish {
+        back: usize,
+        status: AttemptStatus,
+    },
+    Withdraw {
+        back: usize,
+    },
+    Answer {
+        approves: bool,
+    },
     /// The worker is killed, and another goes on.
     Kill,
     Resume,
-    Redo { pick: usize },
+    Redo {
+        pick: usize,
+    },
 }
 
 fn moves() -> impl Strategy<Value = Vec<Move>> {
     use AttemptStatus::{Blocked, Completed, Failed, Interrupted};
-    let status = prop::sample::select(&[Completed, Completed, Completed, Failed, Failed, Blocked, Interrupted][..]);
+    let status =
+        prop::sample::select(&[Completed, Completed, Completed, Failed, Failed, Blocked, Interrupted][..]);
     let one = prop_oneof![
         24 => (0..40usize, prop::bool::weighted(0.9)).prop_map(|(pick, among_ready)| Move::Begin { pick, among_ready }),
         24 => (0..3usize, status).prop_map(|(back, status)| Move::Finish { back, status }),
@@ -157,7 +171,9 @@ impl Observer {
             Move::Redo { pick } => {
                 self.bench.run.redo(steps[pick % steps.len()], NOW);
                 self.bench.save();
-                self.done.retain(|id, _| self.bench.run.node(self.bench.run.step(id).unwrap()).checkpoint().is_some());
+                self.done.retain(|id, _| {
+                    self.bench.run.node(self.bench.run.step(id).unwrap()).checkpoint().is_some()
+                });
             }
         }
         self.check_caps();
@@ -169,14 +185,17 @@ impl Observer {
         for node in &run.nodes {
             assert!(node.history.rounds_caused <= node.on_failure().map_or(0, |rule| rule.max));
             if let (Shape::List, Some(parallel)) = (node.shape, node.step.parallel) {
-                let open = node.children.written.iter().filter(|&&item| run.node(item).open_attempt().is_some());
+                let open =
+                    node.children.written.iter().filter(|&&item| run.node(item).open_attempt().is_some());
                 assert!(open.count() <= parallel as usize, "{} has too many items under way", node.id);
             }
         }
         // A run that says it is running has something for its worker to do or to wait for.
         let has_work = !run.ready_steps().is_empty() || !run.steps_that_are(StepStatus::Running).is_empty();
         assert!(run.status() != RunStatus::Running || has_work, "{:?}", self.bench.statuses());
-        assert!(run.status() == RunStatus::Running || run.status().has_ended() || !run.next_commands().is_empty());
+        assert!(
+            run.status() == RunStatus::Running || run.status().has_ended() || !run.next_commands().is_empty()
+        );
     }
 
     /// Gives every step the same ending until nothing can move.
