@@ -1,13 +1,13 @@
 //! Tools that start a pipeline and tell where it stands.
 
 use anyhow::{Result, bail, ensure};
-use orchd_proto::pipeline::{Budget, Pipeline, Step};
+use orchd_proto::pipeline::{Pipeline, Step};
 use orchd_proto::rpc::{
     Driver, PipelineDefine, PipelineGenerate, PipelineList, RunGet, RunStart, SessionGet,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Map, json};
+use serde_json::{json};
 
 use super::{Call, Tool};
 use crate::output::one_line;
@@ -104,8 +104,7 @@ impl Tool for StartRun {
             _ => bail!("give exactly one of `pipeline`, `steps` and `from_agent`"),
         };
         let driver = Some(Driver::Session(session_id));
-        let start =
-            RunStart { cwd, pipeline, task: self.task, driver, budget: Budget::default(), vars: Map::new() };
+        let start = RunStart { cwd, pipeline, task: self.task, driver, ..RunStart::default() };
         Ok(daemon.call(&start)?.plan)
     }
 }
@@ -125,8 +124,7 @@ fn define(steps: Vec<NewStep>) -> Pipeline {
     Pipeline {
         name: slug::slugify(name),
         description: "Made by a model in a conversation.".into(),
-        triggers: Vec::new(),
-        budget: Budget::default(),
         steps: steps.collect(),
+        ..Pipeline::default()
     }
 }

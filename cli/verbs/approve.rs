@@ -31,7 +31,7 @@ pub fn run(Args { run, step, format }: Args) -> Result<ExitCode> {
     let mut daemon = orchd_client::connect()?;
     let run_id = run.map_or_else(|| the_waiting_run(&mut daemon), Ok)?;
     let before = daemon.call(&RunGet { run_id: run_id.clone() })?;
-    format.print(&daemon.call(&RunApprove { run_id, step })?, |run| {
+    format.print(&daemon.call(&RunApprove { question_id: None, run_id, step })?, |run| {
         let approved = run.steps.iter().filter(|step| {
             step.status == StepStatus::Completed
                 && awaiting_approval(&before).any(|waited| waited.id == step.id)

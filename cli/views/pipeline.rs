@@ -10,10 +10,13 @@ use crate::output::{one_line, table};
 /// Who or what does a step, in a few words.
 pub fn doer(step: &Step) -> String {
     match step.kind() {
-        StepKind::Agent => step.agent.clone().unwrap_or_default(),
-        StepKind::Shell => "command".into(),
-        StepKind::Approval => "approval".into(),
-        StepKind::SlashCommand => "slash command".into(),
+        Some(StepKind::Agent) => step.agent.clone().unwrap_or_default(),
+        Some(StepKind::Shell) => "command".into(),
+        Some(StepKind::Approval) => "approval".into(),
+        Some(StepKind::SlashCommand) => "slash command".into(),
+        Some(StepKind::Checks) => "the checks".to_owned(),
+        Some(StepKind::Pipeline) => format!("pipeline {}", step.pipeline.as_deref().unwrap_or_default()),
+        None => "no kind".to_owned(),
     }
 }
 

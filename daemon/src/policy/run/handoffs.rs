@@ -50,11 +50,6 @@ impl Run {
         Ok(found)
     }
 
-    /// Whether a failure has sent the work back to this step, or to one that it is within.
-    pub fn has_feedback(&self, index: NodeIndex) -> bool {
-        self.lineage(index).any(|outer| !self.nodes[outer].history.feedback.is_empty())
-    }
-
     /// Each failed step that sent the work back, with what it said. The outermost round comes first.
     pub(super) fn feedback_for(
         &self,
