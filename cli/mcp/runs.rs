@@ -7,7 +7,7 @@ use orchd_proto::rpc::{
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{json};
+use serde_json::json;
 
 use super::{Call, Tool};
 use crate::output::one_line;

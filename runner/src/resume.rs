@@ -58,7 +58,11 @@ pub fn resume(request: ResumeRequest, reporter: &dyn Reporter) -> anyhow::Result
     // The checks below may touch the worktree, so the daemon's own refusals would come too late.
     ensure!(run.status != RunStatus::Cancelled, "run {} was cancelled for good; start a new one", run.run_id);
     if let (RunStatus::Running, Some(Driver::Worker(pid))) = (run.status, &run.driver) {
-        bail!("process {pid} still drives this run. Wait for it, or stop it with: kill {pid}");
+        // If the worker is in another container, that pid is a stranger's here, so no `kill` is offered.
+        bail!(
+            "a worker still drives this run. Wait for it, or stop it: it is process {pid} on the machine \
+             or in the container where it was started"
+        );
     }
     for step_id in from.iter().chain(&mark_complete) {
         check_step_exists(&run, step_id)?;
