@@ -4,7 +4,9 @@ mod crashes;
 mod damage;
 mod disk;
 mod limits;
+mod released_runs;
 mod retention;
+mod run_rows;
 mod upgrade;
 mod upkeep;
 

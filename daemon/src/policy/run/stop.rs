@@ -116,6 +116,7 @@ impl Run {
     pub fn need(&self) -> Option<Need> {
         Some(match self.stop()? {
             Stop::Paused(Pause::Budget(_)) => Need::Budget,
+            Stop::Paused(_) | Stop::NoDriver if self.is_held_by_a_cap() => Need::Budget,
             Stop::Paused(
                 Pause::ConversationEnded
                 | Pause::WorkerGone
@@ -135,6 +136,14 @@ impl Run {
             Stop::Approval => Need::Approval,
             Stop::ChangesRequested { .. } => Need::Review,
         })
+    }
+
+    /// Whether a new driver could start nothing.
+    fn is_held_by_a_cap(&self) -> bool {
+        let ready = self.ready_steps();
+        let is_held =
+            |&index: &NodeIndex| self.cap_before(self.nodes[index].kind, self.progress.updated_at).is_some();
+        !ready.is_empty() && ready.iter().take(MAX_LISTED).all(is_held)
     }
 
     /// The shell commands that go on from here: the approvals, then the ways to resume.
