@@ -16,6 +16,11 @@ fn the_runner_has_no_import_cycle() {
 }
 
 #[test]
+fn the_engine_has_no_import_cycle() {
+    assert_no_cycle("daemon/src", &["engine"]);
+}
+
+#[test]
 fn a_cycle_is_found_through_groups_parents_and_re_exports() {
     let sources = [
         ("", "mod a;\nmod b;\npub use a::Top;"),

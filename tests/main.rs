@@ -13,5 +13,6 @@ mod lab;
 mod queries;
 mod sandbox;
 mod setup;
+mod transactions;
 mod transport;
 mod views;

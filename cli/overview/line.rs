@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use orchd_client::Connection;
 use orchd_proto::home::Home;
-use orchd_proto::rpc::{ConfigGet, LoopStatus, Run, RunGet, RunStatus, SessionDetail, SessionGet};
+use orchd_proto::rpc::{Activity, ActivityGet, ConfigGet, LoopStatus, Run, RunGet, RunStatus, Scope};
 
 use super::paint::{BUSY, DIM, Line, PLAIN, WARN, sign};
 use super::screen::steps_done;
@@ -24,14 +24,17 @@ pub fn status_line(session_id: Option<String>, cwd: PathBuf) -> anyhow::Result<L
     if !daemon.call(&ConfigGet { cwd })?.settings.orchestration.enabled {
         return Ok(joined([Line::of(WARN, "disabled here")]));
     }
-    let session = session_id.map(|session_id| found(daemon.call(&SessionGet { session_id }))).transpose()?;
-    let Some(session) = session.flatten() else {
+    let of_session = |id| ActivityGet { scope: Scope { session_id: Some(id), cwd: None }, since: None };
+    let activity = session_id.map(|id| found(daemon.call(&of_session(id)))).transpose()?;
+    let Some(activity) = activity.flatten() else {
         return Ok(joined([Line::of(DIM, "no events")]));
     };
-    let run = session.session.run_id.clone().map(|run_id| daemon.call(&RunGet { run_id })).transpose()?;
+    let run_id = activity.session.as_ref().and_then(|session| session.run_id.clone());
+    let run = run_id.map(|run_id| daemon.call(&RunGet { run_id })).transpose()?;
     let run = run.filter(|run| !run.status.has_ended());
     // The most pressing part comes first, because a narrow terminal loses the end.
-    let parts = [Some(agents(&session)), run.as_ref().map(progress), rounds(&session), compliance(&session)];
+    let parts =
+        [Some(agents(&activity)), run.as_ref().map(progress), rounds(&activity), compliance(&activity)];
     Ok(joined(parts.into_iter().flatten()))
 }
 
@@ -43,8 +46,8 @@ fn joined(parts: impl IntoIterator<Item = Line>) -> Line {
     parts.into_iter().fold(Line::of(DIM, "orchd"), |line, part| line.and(DIM, " · ").then(part))
 }
 
-fn agents(session: &SessionDetail) -> Line {
-    let open: Vec<_> = session.executions.iter().filter(|one| one.status.is_open()).collect();
+fn agents(activity: &Activity) -> Line {
+    let open: Vec<_> = activity.executions.iter().filter(|one| one.status.is_open()).collect();
     match open[..] {
         [] => Line::of(DIM, "idle"),
         [only] => Line::of(BUSY, format!("● {}", only.agent)).cut(30),
@@ -61,8 +64,8 @@ fn progress(run: &Run) -> Line {
     }
 }
 
-fn rounds(session: &SessionDetail) -> Option<Line> {
-    let state = session.continuation.as_ref()?;
+fn rounds(activity: &Activity) -> Option<Line> {
+    let state = activity.own_loop.as_ref()?;
     match state.status {
         LoopStatus::Running => Some(Line::of(PLAIN, format!("loop {}/{}", state.round, state.max_rounds))),
         LoopStatus::Done | LoopStatus::Cancelled => None,
@@ -70,8 +73,8 @@ fn rounds(session: &SessionDetail) -> Option<Line> {
     }
 }
 
-fn compliance(session: &SessionDetail) -> Option<Line> {
-    let counters = &session.orchestration_compliance.counters;
+fn compliance(activity: &Activity) -> Option<Line> {
+    let counters = &activity.compliance;
     let style = if counters.non_compliant_calls > 0 { WARN } else { DIM };
     (counters.total_task_calls > 0)
         .then(|| Line::of(style, format!("{} briefed", percent(counters.compliance_rate))))

@@ -7,8 +7,8 @@ use orchd_client::Connection;
 use orchd_client::switch::{self, Off};
 use orchd_proto::home::Home;
 use orchd_proto::rpc::{
-    ComplianceGet, Config, ConfigGet, Counters, DaemonStatus, Execution, ExecutionList, Loop, LoopList,
-    LoopStatus, Page, Problem, Run, RunList, Scope, Session, SessionGet, SessionList, Status,
+    ActivityGet, Config, ConfigGet, Counters, DaemonStatus, Execution, Loop, LoopList, LoopStatus, Page,
+    Problem, Run, RunList, Scope, Session, SessionList, Status,
 };
 use serde::Serialize;
 
@@ -17,7 +17,6 @@ use crate::views::words::duration;
 
 /// The compliance of a project is counted over this many days.
 pub const DAYS: i64 = 7;
-const RECENT_AGENTS: usize = 5;
 
 #[derive(Serialize)]
 pub struct Snapshot {
@@ -67,17 +66,18 @@ impl Activity {
     fn load(daemon: &mut Connection, scope: Scope, config: Option<Config>) -> anyhow::Result<Self> {
         let page = |limit| Page { limit: Some(limit), offset: None };
         let cwd = scope.cwd.clone();
-        let mut sessions = match scope.session_id.clone() {
-            Some(session_id) => vec![daemon.call(&SessionGet { session_id })?.session],
+        let since = match scope.session_id {
+            Some(_) => None,
+            None => Some(Timestamp::now() - SignedDuration::from_hours(24 * DAYS)),
+        };
+        let activity = daemon.call(&ActivityGet { scope: scope.clone(), since })?;
+        let executions = activity.executions;
+        let latest = activity.session.as_ref().map(|session| session.session_id.clone());
+        let is_latest = |session_id: &String| latest.as_ref() == Some(session_id);
+        let mut sessions = match scope.session_id {
+            Some(_) => activity.session.into_iter().collect(),
             None => daemon.call(&SessionList { cwd: cwd.clone(), page: page(100) })?.sessions,
         };
-        let latest = sessions.first().map(|session| session.session_id.clone());
-        let is_latest = |session_id: &String| latest.as_ref() == Some(session_id);
-
-        let all = daemon.call(&ExecutionList { scope: scope.clone(), page: page(1000) })?.executions;
-        let (mut executions, ended): (Vec<_>, Vec<_>) = all.into_iter().partition(|one| one.status.is_open());
-        executions.extend(ended.into_iter().filter(|one| is_latest(&one.session_id)).take(RECENT_AGENTS));
-        executions.sort_by_key(|one| one.started_at);
         sessions.retain(|Session { session_id, .. }| {
             is_latest(session_id) || executions.iter().any(|one| one.session_id == *session_id)
         });
@@ -89,9 +89,6 @@ impl Activity {
         let mut loops = daemon.call(&LoopList { scope: scope.clone() })?.loops;
         loops.retain(|one| one.status == LoopStatus::Running || is_latest(&one.session_id));
 
-        let since =
-            scope.session_id.is_none().then(|| Timestamp::now() - SignedDuration::from_hours(24 * DAYS));
-        let report = daemon.call(&ComplianceGet { scope: scope.clone(), since, until: None })?;
         let (cwd, problems) = config.map(|config| (config.project, config.problems)).unzip();
         Ok(Self {
             scope: Scope { cwd, ..scope },
@@ -99,8 +96,8 @@ impl Activity {
             executions,
             runs,
             loops,
-            compliance: report.overall.counters,
-            target: report.target,
+            compliance: activity.compliance,
+            target: activity.target,
             problems: problems.unwrap_or_default(),
         })
     }

@@ -8,7 +8,7 @@ mod guidance;
 mod handoffs;
 mod loops;
 mod orders;
-mod player;
+pub mod player;
 mod runs;
 mod sessions;
 mod staging;

@@ -3,6 +3,7 @@
 mod crashes;
 mod damage;
 mod disk;
+mod isolation;
 mod limits;
 mod released_runs;
 mod retention;

@@ -149,9 +149,9 @@ fn addressed_reports(tx: &Tx, facts: &Facts, request: &Request) -> Result<(Vec<R
     let mut chain = Vec::new();
     if let Some(session) = request.session.filter(|_| request.with_handoffs) {
         for id in handoffs_for(tx, facts, session, request.role)?.into_iter().take(MAX_HANDOFFS) {
-            let Some(parcel) = tx.handoff(&id)? else { continue };
-            chain = std::cmp::max_by_key(chain, parcel.chain, Vec::len);
-            addressed.push(Report { id, sender: parcel.handoff.from, text: parcel.report });
+            let Some((handoff, text)) = tx.handoff_with_report(&id)? else { continue };
+            chain = std::cmp::max_by_key(chain, handoff.chain, Vec::len);
+            addressed.push(Report { id, sender: handoff.from, text });
         }
     }
     addressed.retain(|report| !reports::is_in(request.task, &report.id));

@@ -4,12 +4,11 @@ use std::path::Path;
 
 use jiff::Timestamp;
 use orchd_proto::event::Answer;
-use orchd_proto::rpc;
 
 use super::facts::Facts;
 use super::transaction::Transaction;
 use crate::error::Result;
-use crate::policy::session::{Memory, Session};
+use crate::policy::session::{Memory, Overview, Session};
 use crate::store::Tx;
 
 pub struct Context<'a> {
@@ -66,7 +65,7 @@ impl<'a> Context<'a> {
 
 fn new_session(id: &str, start_folder: &Path, facts: &Facts, now: Timestamp) -> Result<Session> {
     let git = facts.git()?;
-    let view = rpc::Session {
+    let view = Overview {
         session_id: id.to_owned(),
         project: facts.project.clone(),
         cwd: start_folder.to_owned(),
@@ -74,24 +73,22 @@ fn new_session(id: &str, start_folder: &Path, facts: &Facts, now: Timestamp) -> 
         git_branch: git.branch.clone(),
         started_at: now,
         last_event_at: now,
-        ended_at: None,
-        first_query: None,
-        current_agent: None,
-        domain: None,
-        sprint: false,
-        run_id: None,
-        worker: None,
-        events: 0,
-        injected_bytes: 0,
+        ..Overview::default()
     };
-    let orchestration = facts.settings().orchestration.clone();
+    let orchestration = &facts.settings().orchestration;
     let current_agent = match &orchestration.current_agent {
         Some(name) => facts.catalog()?.get(name),
         None => None,
     };
     let (lineage, start_folder) = (id.to_owned(), start_folder.to_owned());
-    let mut session =
-        Session { view, lineage, start_folder, host_pid: None, orchestration, memory: Memory::default() };
+    let mut session = Session {
+        view,
+        lineage,
+        start_folder,
+        host_pid: None,
+        orchestration: orchestration.into(),
+        memory: Memory::default(),
+    };
     session.set_current_agent(current_agent);
     Ok(session)
 }

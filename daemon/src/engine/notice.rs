@@ -10,7 +10,7 @@ use crate::store::Database;
 
 pub struct StorageNotice {
     home: Home,
-    untold: Mutex<Option<String>>,
+    pending: Mutex<Option<String>>,
 }
 
 impl StorageNotice {
@@ -26,11 +26,11 @@ impl StorageNotice {
                 ),
             );
         }
-        Self { home: home.clone(), untold: Mutex::new(fs::read_to_string(path).ok()) }
+        Self { home: home.clone(), pending: Mutex::new(fs::read_to_string(path).ok()) }
     }
 
     pub fn take(&self) -> Option<String> {
-        self.untold.lock().take().inspect(|_| _ = fs::remove_file(Database::notice_path(&self.home)))
+        self.pending.lock().take().inspect(|_| _ = fs::remove_file(Database::notice_path(&self.home)))
     }
 }
 

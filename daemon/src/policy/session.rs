@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use jiff::Timestamp;
+use orchd_proto::envelope::WorkerStep;
 use orchd_proto::rpc;
 use orchd_proto::settings::Orchestration;
 use serde::{Deserialize, Serialize};
@@ -11,15 +13,79 @@ use super::agent::Agent;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Session {
-    pub view: rpc::Session,
+    pub view: Overview,
     /// The first session of the chain of `/clear`s that led to this one.
     pub lineage: String,
     pub start_folder: PathBuf,
     pub host_pid: Option<u32>,
     /// The settings in force when it started, or when it ended.
-    pub orchestration: Orchestration,
+    pub orchestration: SettingsSnapshot,
     #[serde(flatten)]
     pub memory: Memory,
+}
+
+/// The part of a session that the API shows. Like all that is stored, it takes a new field only with a default.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Overview {
+    pub session_id: String,
+    pub project: PathBuf,
+    pub cwd: PathBuf,
+    pub git_remote: Option<String>,
+    pub git_branch: Option<String>,
+    pub started_at: Timestamp,
+    pub last_event_at: Timestamp,
+    pub ended_at: Option<Timestamp>,
+    pub first_query: Option<String>,
+    pub current_agent: Option<String>,
+    pub domain: Option<String>,
+    pub sprint: bool,
+    pub worker: Option<WorkerStep>,
+    pub events: u64,
+    pub injected_bytes: u64,
+}
+
+/// A copy of the `[orchestration]` settings, in a type that a new settings key does not change.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SettingsSnapshot {
+    version: u32,
+    enabled: bool,
+    spawn_patterns: Vec<String>,
+    no_spawn_patterns: Vec<String>,
+    tools: Vec<String>,
+    workflow_hint: String,
+    current_agent: Option<String>,
+}
+
+impl From<&Orchestration> for SettingsSnapshot {
+    fn from(settings: &Orchestration) -> Self {
+        let Orchestration {
+            version,
+            enabled,
+            spawn_patterns,
+            no_spawn_patterns,
+            tools,
+            workflow_hint,
+            current_agent,
+        } = settings.clone();
+        Self { version, enabled, spawn_patterns, no_spawn_patterns, tools, workflow_hint, current_agent }
+    }
+}
+
+impl From<&SettingsSnapshot> for Orchestration {
+    fn from(snapshot: &SettingsSnapshot) -> Self {
+        let SettingsSnapshot {
+            version,
+            enabled,
+            spawn_patterns,
+            no_spawn_patterns,
+            tools,
+            workflow_hint,
+            current_agent,
+        } = snapshot.clone();
+        Self { version, enabled, spawn_patterns, no_spawn_patterns, tools, workflow_hint, current_agent }
+    }
 }
 
 /// What orchd remembers in order to say each thing once, and at the right time.
@@ -66,6 +132,50 @@ impl Session {
         self.view.worker.is_some()
     }
 
+    /// `run_id` is the run that it drives.
+    pub fn into_api(self, run_id: Option<String>) -> rpc::Session {
+        let view = self.view;
+        rpc::Session {
+            session_id: view.session_id,
+            project: view.project,
+            cwd: view.cwd,
+            git_remote: view.git_remote,
+            git_branch: view.git_branch,
+            started_at: view.started_at,
+            last_event_at: view.last_event_at,
+            ended_at: view.ended_at,
+            first_query: view.first_query,
+            current_agent: view.current_agent,
+            domain: view.domain,
+            sprint: view.sprint,
+            run_id,
+            worker: view.worker,
+            events: view.events,
+            injected_bytes: view.injected_bytes,
+        }
+    }
+
+    /// Whether to look for a cleared session that this one follows. Its start may come late or never,
+    /// so its first event counts too.
+    pub fn may_follow_a_clear(&self, started_by_clear: bool) -> bool {
+        (self.view.events == 1 || started_by_clear) && self.lineage == self.id()
+    }
+
+    /// Whether a `/clear` led from the host's `earlier` session to this one. The word of either is enough.
+    pub fn succeeds(&self, earlier: &Self, started_by_clear: bool) -> bool {
+        earlier.view.project == self.view.project && (started_by_clear || earlier.memory.awaits_successor)
+    }
+
+    /// Keeps the user's choices across a `/clear`. What the model was told is gone, and is said again.
+    pub fn take_over_from(&mut self, earlier: &mut Self) {
+        earlier.memory.awaits_successor = false;
+        self.lineage = earlier.lineage.clone();
+        self.memory.rewrites_are_lost = earlier.memory.rewrites_are_lost;
+        self.view.current_agent = earlier.view.current_agent.clone();
+        self.view.domain = earlier.view.domain.clone();
+        self.view.sprint = earlier.view.sprint;
+    }
+
     pub fn set_current_agent(&mut self, agent: Option<&Agent>) {
         (self.view.current_agent, self.view.domain) =
             agent.map(|agent| (agent.name.clone(), agent.category.clone())).unzip();
@@ -90,5 +200,58 @@ impl Session {
         if !self.is_worker() && !self.memory.outbox.contains(&advice) {
             self.memory.outbox.push(advice);
         }
+    }
+}
+
+#[cfg(test)]
+impl Session {
+    pub fn example(id: &str, project: &str) -> Self {
+        Self {
+            view: Overview {
+                session_id: id.into(),
+                project: project.into(),
+                events: 1,
+                ..Overview::default()
+            },
+            lineage: id.into(),
+            start_folder: project.into(),
+            host_pid: None,
+            orchestration: SettingsSnapshot::default(),
+            memory: Memory::default(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn either_side_of_a_clear_links_the_sessions_of_one_project() {
+        for (project, ended_in_clear, started_by_clear, linked) in [
+            ("/a", true, false, true),
+            ("/a", false, true, true),
+            ("/a", false, false, false),
+            ("/b", true, true, false),
+        ] {
+            let mut earlier = Session::example("s1", "/a");
+            earlier.memory.awaits_successor = ended_in_clear;
+            assert_eq!(Session::example("s2", project).succeeds(&earlier, started_by_clear), linked);
+        }
+    }
+
+    #[test]
+    fn a_successor_takes_over_once_and_gets_its_mandate_anew() {
+        let (mut earlier, mut later) = (Session::example("s1", "/a"), Session::example("s2", "/a"));
+        earlier.view.sprint = true;
+        earlier.memory = Memory { awaits_successor: true, has_mandate: true, ..Memory::default() };
+        assert!(later.may_follow_a_clear(false));
+        later.take_over_from(&mut earlier);
+        assert_eq!(
+            (later.lineage.as_str(), later.view.sprint, later.memory.has_mandate),
+            ("s1", true, false)
+        );
+        assert!(!later.may_follow_a_clear(true));
+        assert!(!Session::example("s3", "/a").succeeds(&earlier, false));
     }
 }

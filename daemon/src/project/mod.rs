@@ -83,7 +83,7 @@ impl Projects {
                 stack: Cached::default(),
             })
         });
-        open.trim(CACHED_PROJECTS, |_| 1);
+        open.truncate(CACHED_PROJECTS);
         project
     }
 

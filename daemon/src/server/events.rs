@@ -1,48 +1,32 @@
 //! Hook events, from the socket and from the spool.
 
 use std::fs;
-use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use orchd_proto::envelope::Envelope;
-use orchd_proto::home::Home;
 use orchd_proto::rpc::{HookAnswer, HookEvent};
-use parking_lot::Mutex;
-use serde_json::Value;
 
 use super::methods::guarded;
+use super::spool::{self, Lane};
 use super::{Shared, log};
 use crate::engine::Arrival;
 use crate::error::{Error, Result};
 use crate::host::Payload;
 use crate::store::Database;
 
-pub struct Intake {
-    home: Home,
-    /// Held while the spool is replayed, so that later requests wait their turn.
-    replaying: Mutex<()>,
-}
-
-impl Intake {
-    pub fn new(home: &Home) -> Self {
-        Self { home: home.clone(), replaying: Mutex::new(()) }
-    }
-}
-
-/// Carries out `hook.event`. If older events cannot be stored, this one must wait behind them.
+/// Carries out `hook.event`. If its project's older events cannot be stored, this one must wait behind them.
 pub fn receive(HookEvent { envelope }: HookEvent, shared: &Shared) -> Result<HookAnswer> {
-    drain_spool(shared)?;
-    let output = apply(shared, &envelope, Arrival::Live)?;
-    shared.pruning.count_event();
-    let output = output.as_ref().map(serde_json::value::to_raw_value).transpose();
-    Ok(HookAnswer { output: output.map_err(anyhow::Error::from)? })
-}
-
-/// Has the engine apply the event in a host's payload, and returns what the hook should print.
-fn apply(shared: &Shared, envelope: &Envelope, arrival: Arrival) -> Result<Option<Value>> {
     let payload = Payload::parse(envelope.payload.get()).map_err(Error::Invalid)?;
-    let answer = shared.engine.hook(envelope, &payload.event, arrival)?;
-    Ok(payload.output(answer))
+    let mut waiting = shared.spool.waiting(&shared.engine);
+    if !waiting.is_empty() {
+        let own = shared.spool.lane(Some(&shared.engine.start_folder(&envelope, &payload.event)?));
+        waiting.retain(|(_, lane)| Arc::ptr_eq(lane, &own));
+        replay_all(shared, waiting)?;
+    }
+    let answer = shared.engine.hook(&envelope, &payload.event, Arrival::Live)?;
+    shared.pruning.count_event();
+    let output = payload.output(answer).as_ref().map(serde_json::value::to_raw_value).transpose();
+    Ok(HookAnswer { output: output.map_err(anyhow::Error::from)? })
 }
 
 /// Replays the spool if it can. Queries are still answered while nothing can be written.
@@ -53,8 +37,17 @@ pub fn catch_up(shared: &Shared) {
 }
 
 pub fn drain_spool(shared: &Shared) -> Result<()> {
-    let _turn = shared.intake.replaying.lock();
-    for file in shared.intake.home.spooled() {
+    replay_all(shared, shared.spool.waiting(&shared.engine))
+}
+
+/// Several threads may do this at once. Each goes from the oldest file on, so a project's order is kept.
+fn replay_all(shared: &Shared, waiting: Vec<(PathBuf, Lane)>) -> Result<()> {
+    for (file, lane) in waiting {
+        let _turn = lane.lock();
+        // Another thread may have replayed it since the spool was listed.
+        if file.symlink_metadata().is_err() {
+            continue;
+        }
         match guarded(shared, || replay(shared, &file)) {
             Ok(()) => {}
             Err(error) if Database::is_outage(&error) => return Err(error),
@@ -67,10 +60,7 @@ pub fn drain_spool(shared: &Shared) -> Result<()> {
 }
 
 fn replay(shared: &Shared, file: &Path) -> Result<()> {
-    let is_plain =
-        file.metadata().is_ok_and(|file| file.is_file() && file.len() <= super::MAX_REQUEST_BYTES as u64);
-    let bytes = if is_plain { fs::read(file) } else { Err(ErrorKind::InvalidData.into()) };
-    let envelope = serde_json::from_slice(&bytes.map_err(anyhow::Error::from)?);
-    let envelope = envelope.map_err(|error| Error::Invalid(error.to_string()))?;
-    apply(shared, &envelope, Arrival::Replay).map(drop)
+    let envelope = spool::read_envelope(file)?;
+    let payload = Payload::parse(envelope.payload.get()).map_err(Error::Invalid)?;
+    shared.engine.hook(&envelope, &payload.event, Arrival::Replay).map(drop)
 }

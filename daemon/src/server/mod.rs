@@ -9,6 +9,7 @@ mod log;
 mod methods;
 mod process;
 mod retention;
+mod spool;
 mod watch;
 
 use std::sync::Arc;
@@ -25,9 +26,9 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Semaphore;
 
 use self::dispatch::Dispatcher;
-use self::events::Intake;
 use self::instance::Instance;
 pub use self::process::detach;
+use self::spool::Spool;
 use crate::engine::Engine;
 use crate::store::Database;
 
@@ -40,7 +41,7 @@ const GRACE: Duration = Duration::from_secs(5);
 /// What every connection shares.
 struct Shared {
     engine: Engine,
-    intake: Intake,
+    spool: Spool,
     pruning: retention::Schedule,
     status: Status,
     /// Each connection holds a receiver until it has sent its last answer.
@@ -77,10 +78,10 @@ impl Daemon {
             socket: home.socket(),
             host_dir: crate::host::paths::user_dir(),
         };
-        let (engine, intake) = (Engine::new(database, home), Intake::new(home));
+
         let shared = Arc::new(Shared {
-            engine,
-            intake,
+            engine: Engine::new(database, home),
+            spool: Spool::new(home),
             pruning: Default::default(),
             status,
             stopping: tokio::sync::watch::Sender::new(false),

@@ -10,6 +10,7 @@ use crate::policy::execution::Execution;
 use crate::policy::redact::redact;
 
 const HISTORY: usize = 20;
+const HOUR_US: i64 = 3_600_000_000;
 
 /// The calls that a report covers.
 pub struct Period {
@@ -33,7 +34,34 @@ impl Period {
     }
 }
 
+/// The counts are in columns 1 to 5.
+fn counters_in(row: &rusqlite::Row) -> Result<Counters> {
+    Ok(with_rates(Counters {
+        total_task_calls: count_in(row, 1)?,
+        compliant_calls: count_in(row, 2)?,
+        repaired_calls: count_in(row, 3)?,
+        named_agent_calls: count_in(row, 4)?,
+        generalist_repairs: count_in(row, 5)?,
+        ..Counters::default()
+    }))
+}
+
 impl Tx<'_> {
+    /// Adds up whole hours from their totals, and reads single calls only in the hour that `since` cuts.
+    pub fn counters_since(&self, among: &Among, since: Option<Timestamp>) -> Result<Counters> {
+        let (condition, key) = among.condition();
+        let since = since.map_or(0, Timestamp::as_microsecond);
+        let first_whole_hour = (since + HOUR_US - 1).div_euclid(HOUR_US);
+        let sql = format!(
+            "SELECT '', sum(calls), sum(compliant), sum(repaired), sum(named), sum(generalist) FROM (
+                 SELECT calls, compliant, repaired, named, generalist FROM call_totals WHERE {condition} AND hour >= ?3
+                 UNION ALL
+                 SELECT 1, compliant, repaired, named, repaired AND agent = '{GENERALIST}' FROM counted_calls
+                 WHERE {condition} AND time_us >= ?2 AND time_us < ?3 * {HOUR_US})"
+        );
+        Ok(self.rows(&sql, params![key, since, first_whole_hour], counters_in)?.pop().unwrap_or_default())
+    }
+
     pub fn count_call(&self, execution: &Execution, task: &str, call: &CountedCall) -> Result<()> {
         self.change(
             "INSERT INTO counted_calls (execution_id, session_id, project, time_us, agent, compliant, repaired, named, task, record)
@@ -55,17 +83,7 @@ impl Tx<'_> {
     }
 
     fn counted(&self, period: &Period, name: &str) -> Result<Vec<CounterGroup>> {
-        let group = |row: &rusqlite::Row| {
-            let counts = Counters {
-                total_task_calls: count_in(row, 1)?,
-                compliant_calls: count_in(row, 2)?,
-                repaired_calls: count_in(row, 3)?,
-                named_agent_calls: count_in(row, 4)?,
-                generalist_repairs: count_in(row, 5)?,
-                ..Counters::default()
-            };
-            Ok(CounterGroup { name: row.get(0)?, counters: with_rates(counts) })
-        };
+        let group = |row: &rusqlite::Row| Ok(CounterGroup { name: row.get(0)?, counters: counters_in(row)? });
         period.query(|condition, params| {
             let sql = format!(
                 "SELECT {name}, count(*), sum(compliant), sum(repaired), sum(named), sum(repaired AND agent = '{GENERALIST}')

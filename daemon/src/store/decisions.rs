@@ -1,10 +1,11 @@
 use std::path::Path;
 
-use orchd_proto::rpc::{Decision, ExecutionStatus, Page};
+use orchd_proto::rpc::{ExecutionStatus, Page};
 use rusqlite::params;
 
 use super::{Among, Tx, limit_and_offset, stored};
 use crate::error::Result;
+use crate::policy::decision::Decision;
 use crate::policy::redact::redact;
 use crate::policy::text::{digest, head};
 

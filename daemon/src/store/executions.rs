@@ -2,14 +2,70 @@ use jiff::Timestamp;
 use orchd_proto::rpc::Page;
 use rusqlite::{Params, params};
 
-use super::{Among, Tx, limit_and_offset, stored};
+use serde_json::{Value, json};
+
+use super::{Among, Database, Tx, limit_and_offset, readable, stored};
 use crate::error::Result;
 use crate::policy::execution::Execution;
+use crate::policy::ids::ReportId;
+use crate::policy::redact::redact;
+
+/// The places in an execution's JSON that hold a report: its text in a row of release 0.1.0, and
+/// `{"report_id": ID}` since.
+fn reports_in(execution: &mut Value) -> Vec<&mut Value> {
+    let mut places = Vec::new();
+    let work = execution.get_mut("work").and_then(Value::as_object_mut);
+    for (field, value) in work.into_iter().flatten() {
+        match field.as_str() {
+            "ending" => places.extend(value.pointer_mut("/1/report")),
+            "sent" => places.extend(value.as_array_mut().into_iter().flatten()),
+            "earlier_report" => places.push(value),
+            _ => {}
+        }
+    }
+    places
+}
 
 impl Tx<'_> {
+    /// The row's JSON, once the execution's reports are in the table that its handoffs and its run share.
+    fn execution_json(&self, execution: &Execution) -> Result<String> {
+        // Most writes are of an agent that is still at work and has reported nothing.
+        if !execution.work.as_ref().is_some_and(|work| work.has_reported()) {
+            self.release_reports(&execution.id, &[])?;
+            return stored(execution);
+        }
+        let mut state = serde_json::to_value(execution)?;
+        let mut kept = Vec::new();
+        for place in reports_in(&mut state) {
+            let Some(text) = place.as_str() else { continue };
+            let id = self.keep_report(&execution.id, &redact(text))?;
+            *place = json!({"report_id": id});
+            kept.push(id);
+        }
+        self.release_reports(&execution.id, &kept)?;
+        stored(&state)
+    }
+
+    fn execution_from(&self, mut state: Value) -> Result<Execution> {
+        for place in reports_in(&mut state) {
+            if let Some(id) = place["report_id"].as_str() {
+                *place = self.report(&ReportId::new(id))?.into();
+            }
+        }
+        Ok(serde_json::from_value(state)?)
+    }
+
     fn executions_where(&self, condition: &str, params: impl Params) -> Result<Vec<Execution>> {
-        let mut executions: Vec<Execution> =
+        let states: Vec<Value> =
             self.records(&format!("SELECT state FROM executions WHERE {condition}"), params)?;
+        let mut executions = Vec::new();
+        for state in states {
+            match self.execution_from(state) {
+                // Trouble with the disk is no fault of one row.
+                Err(error) if Database::is_outage(&error) => return Err(error),
+                read => executions.extend(readable(read)),
+            }
+        }
         for execution in &mut executions {
             if let Some(parent) = execution.call.as_ref().and_then(|call| call.parent.as_ref()) {
                 execution.parent_execution = self.first_value(
@@ -76,6 +132,23 @@ impl Tx<'_> {
         )
     }
 
+    /// Those that later events are expected to change, with the hidden ones.
+    pub fn unsettled_executions_among(&self, among: &Among) -> Result<Vec<Execution>> {
+        let (condition, key) = among.condition();
+        let sql = format!(
+            "rowid IN (SELECT rowid FROM executions INDEXED BY executions_unsettled WHERE unsettled AND {condition})"
+        );
+        self.executions_where(&sql, [key])
+    }
+
+    /// The last few of a session that have ended, newest first.
+    pub fn recently_ended_executions(&self, session_id: &str, count: u32) -> Result<Vec<Execution>> {
+        self.executions_where(
+            "session_id = ? AND NOT hidden AND NOT unsettled ORDER BY started_us DESC LIMIT ?",
+            params![session_id, count],
+        )
+    }
+
     pub fn subagent_tokens(&self, session_id: &str, since: Timestamp) -> Result<u64> {
         let sum: Option<f64> = self.first_value(
             "SELECT total(state ->> '$.work.tokens') FROM executions WHERE session_id = ? AND started_us >= ?",
@@ -109,7 +182,7 @@ impl Tx<'_> {
                 execution.is_unsettled(),
                 execution.is_hidden(),
                 execution.started_at().as_microsecond(),
-                stored(execution)?,
+                self.execution_json(execution)?,
             ],
         )?;
         Ok(())

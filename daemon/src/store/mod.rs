@@ -85,16 +85,29 @@ impl Tx<'_> {
         Ok(self.rows(sql, params, |row| Ok(row.get(0)?))?.into_iter().next())
     }
 
-    /// The records in the JSON of the first column.
+    /// The records in the JSON of the first column. One that cannot be read is logged and left out,
+    /// so that it does not take a whole listing with it.
     fn records<T: DeserializeOwned>(&self, sql: &str, params: impl Params) -> Result<Vec<T>> {
-        self.rows(sql, params, |row| {
-            Ok(serde_json::from_str(row.get_ref(0)?.as_str().map_err(anyhow::Error::from)?)?)
-        })
+        let rows = self.rows(sql, params, |row| Ok(readable(json_in(row))))?;
+        Ok(rows.into_iter().flatten().collect())
     }
 
+    /// The first record. It is an error if that cannot be read.
     fn record<T: DeserializeOwned>(&self, sql: &str, params: impl Params) -> Result<Option<T>> {
-        Ok(self.records(sql, params)?.into_iter().next())
+        Ok(self.rows(sql, params, json_in)?.into_iter().next())
     }
+}
+
+fn json_in<T: DeserializeOwned>(row: &Row) -> Result<T> {
+    Ok(serde_json::from_str(row.get_ref(0)?.as_str().map_err(anyhow::Error::from)?)?)
+}
+
+/// The error is not logged, since serde quotes the stored text in it.
+fn readable<T>(record: Result<T>) -> Option<T> {
+    if record.is_err() {
+        tracing::warn!("left out a stored {} that cannot be read", std::any::type_name::<T>());
+    }
+    record.ok()
 }
 
 /// A record's JSON, redacted.

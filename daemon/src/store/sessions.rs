@@ -24,7 +24,7 @@ impl Tx<'_> {
     pub fn busy_sessions(&self) -> Result<Vec<Session>> {
         self.records(
             "SELECT state FROM sessions WHERE id IN (
-                 SELECT session_id FROM executions WHERE unsettled
+                 SELECT session_id FROM executions INDEXED BY executions_unsettled WHERE unsettled
                  UNION SELECT session_id FROM runs WHERE session_id IS NOT NULL AND status = 'running'
                  UNION SELECT session_id FROM loops WHERE status = 'running')",
             [],

@@ -83,6 +83,7 @@ macro_rules! methods {
 }
 
 methods! {
+    "activity.get": ActivityGet => Activity,
     "agent.find": AgentFind => AgentMatches,
     "agent.list": AgentList => Agents,
     "caller.get": CallerGet => Caller,

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 
-use super::{Execution, Loop, Page, Problem, SessionCompliance};
+use super::{Counters, Execution, Loop, Page, Problem, Scope, SessionCompliance};
 use crate::envelope::WorkerStep;
 use crate::settings::{Orchestration, Settings};
 
@@ -72,6 +72,28 @@ wire! {
         pub completed_tasks: Vec<String>,
         #[serde(rename = "loop")]
         pub continuation: Option<Loop>,
+    }
+
+    /// What goes on now in a session or a project. Its cost does not grow with their history.
+    #[derive(Default)]
+    pub struct ActivityGet {
+        #[serde(flatten)]
+        pub scope: Scope,
+        /// Spawns are counted from this time on.
+        pub since: Option<Timestamp>,
+    }
+
+    pub struct Activity {
+        /// The session that was asked for, or else the last active one.
+        pub session: Option<Session>,
+        /// That session's loop.
+        #[serde(rename = "loop")]
+        pub own_loop: Option<Loop>,
+        /// All that are at work, and that session's last five that ended, oldest first.
+        pub executions: Vec<Execution>,
+        pub compliance: Counters,
+        /// The compliance rate that the settings aim for.
+        pub target: f64,
     }
 
     pub struct DirectWrite {

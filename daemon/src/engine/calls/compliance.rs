@@ -1,5 +1,3 @@
-use std::path::Path;
-
 use orchd_proto::rpc::{ComplianceGet, ComplianceReport};
 
 use crate::engine::executor::{Call, Engine};
@@ -7,16 +5,22 @@ use crate::engine::lookup::known_session;
 use crate::error::Result;
 use crate::store::{Among, Grouping, Period};
 
+impl Engine {
+    pub(super) fn compliance_target(&self, among: &Among) -> Result<f64> {
+        let folder = match among {
+            Among::Session(id) => self.database.read(|tx| known_session(tx, id))?.start_folder,
+            Among::Project(project) => project.clone(),
+            Among::All => return Ok(self.projects.user_settings().compliance.target),
+        };
+        Ok(self.projects.open(&folder).config().settings.compliance.target)
+    }
+}
+
 impl Call for ComplianceGet {
     fn call(self, engine: &Engine) -> Result<ComplianceReport> {
         let period = Period { among: engine.among(self.scope)?, since: self.since, until: self.until };
-        let target_in = |folder: &Path| engine.projects.open(folder).config().settings.compliance.target;
+        let target = engine.compliance_target(&period.among)?;
         engine.database.read(|tx| {
-            let target = match &period.among {
-                Among::Session(id) => target_in(&known_session(tx, id)?.start_folder),
-                Among::Project(project) => target_in(project),
-                Among::All => engine.projects.user_settings().compliance.target,
-            };
             Ok(ComplianceReport {
                 overall: tx.compliance(&period)?,
                 target,

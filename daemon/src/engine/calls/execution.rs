@@ -11,6 +11,7 @@ use crate::engine::facts::Need;
 use crate::engine::lookup::known_session;
 use crate::engine::scripted::{self, Completion};
 use crate::error::{Error, Result};
+use crate::policy::decision::Decision;
 use crate::policy::execution::Execution;
 use crate::store::{Among, Tx};
 
@@ -89,7 +90,8 @@ impl Call for ExecutionComplete {
 impl Call for DecisionList {
     fn call(self, engine: &Engine) -> Result<Decisions> {
         let (among, query) = (engine.among(self.scope)?, self.query.unwrap_or_default());
-        Ok(Decisions { decisions: engine.database.read(|tx| tx.decisions(&among, &query, self.page))? })
+        let decisions = engine.database.read(|tx| tx.decisions(&among, &query, self.page))?;
+        Ok(Decisions { decisions: decisions.into_iter().map(Decision::into_api).collect() })
     }
 }
 

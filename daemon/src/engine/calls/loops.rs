@@ -9,7 +9,12 @@ impl Call for LoopList {
         engine.notice_departed_hosts();
         let among = engine.among(self.scope)?;
         Ok(Loops {
-            loops: engine.database.read(|tx| tx.loops(&among))?.into_iter().map(|state| state.view).collect(),
+            loops: engine
+                .database
+                .read(|tx| tx.loops(&among))?
+                .into_iter()
+                .map(|found| found.view())
+                .collect(),
         })
     }
 }
@@ -19,7 +24,7 @@ impl Call for LoopCancel {
         let cancelled =
             engine.commit(Self::NAME, |transaction| loops::cancel(transaction, &self.session_id, false))?;
         cancelled
-            .map(|state| state.view)
+            .map(|found| found.view())
             .ok_or_else(|| Error::NotFound(format!("session `{}` has no loop to cancel", self.session_id)))
     }
 }

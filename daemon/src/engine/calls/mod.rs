@@ -1,5 +1,6 @@
 //! The methods of the API, a file for each noun.
 
+mod activity;
 mod agent;
 mod capability;
 mod compliance;
@@ -25,6 +26,7 @@ pub fn each_call(visitor: &mut impl CallVisitor) {
         ($($method:ident)*) => { $(visitor.visit::<rpc::$method>();)* };
     }
     visit! {
+        ActivityGet
         AgentFind AgentList PromptBuild SpawnDecide
         CapabilityFind CapabilityList CapabilityRegister CapabilityRemove
         ComplianceGet

@@ -13,8 +13,9 @@ use crate::policy::session::Session;
 use crate::policy::{directive, guidance};
 use crate::store::{Among, Period, Tx};
 
-fn view(tx: &Tx, session: Session) -> Result<rpc::Session> {
-    Ok(rpc::Session { run_id: tx.run_status_of(session.id())?.map(|(id, _)| id.to_string()), ..session.view })
+pub(super) fn view(tx: &Tx, session: Session) -> Result<rpc::Session> {
+    let run_id = tx.run_status_of(session.id())?.map(|(id, _)| id.to_string());
+    Ok(session.into_api(run_id))
 }
 
 impl Call for SessionGet {
@@ -31,7 +32,7 @@ impl Call for SessionGet {
             completed.sort_by_key(|execution| execution.ended_at);
             Ok(SessionDetail {
                 orchestration: match session.view.ended_at {
-                    Some(_) => session.orchestration.clone(),
+                    Some(_) => (&session.orchestration).into(),
                     None => engine.files(&session.start_folder)?.settings().orchestration.clone(),
                 },
                 session: view(tx, session)?,
@@ -45,7 +46,7 @@ impl Call for SessionGet {
                 direct_writes: tx.direct_writes(id)?,
                 pending_tasks: tx.tasks(id, TaskState::Pending)?,
                 completed_tasks: tx.tasks(id, TaskState::Completed)?,
-                continuation: tx.loop_of(id)?.map(|state| state.view),
+                continuation: tx.loop_of(id)?.map(|found| found.view()),
             })
         })
     }

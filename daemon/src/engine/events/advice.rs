@@ -2,7 +2,6 @@
 
 use orchd_proto::event::{Event, EventKind, PromptKind, Tool, ToolResult};
 use orchd_proto::profile::Profile;
-use orchd_proto::rpc::HandoffStatus;
 
 use crate::engine::context::Context;
 use crate::engine::runs;
@@ -59,9 +58,7 @@ fn words_for(context: &Context, advice: &Advice) -> Result<Option<String>> {
     let view = &context.session.view;
     Ok(match advice {
         Advice::Handoff(id) => {
-            let handoff = context.tx.handoff(id)?.map(|parcel| parcel.handoff);
-            let open = handoff
-                .filter(|handoff| matches!(handoff.status, HandoffStatus::Pending | HandoffStatus::Refused));
+            let open = context.tx.handoff(id)?.filter(|handoff| handoff.state.is_unsent());
             open.map(|handoff| format!("orchd: {}", handoff.suggestion))
         }
         Advice::Verify(id) => {

@@ -147,12 +147,12 @@ pub fn notified(context: &mut Context, notification: &Notification) -> Result<()
     work.measure(notification.tokens, notification.duration_ms);
     let text = |text: &str| redact(text).into_owned();
     match notification.status {
-        NotificationStatus::Completed => work.end_by_hearsay(
+        NotificationStatus::Completed => work.end_as_parent_reports(
             context.now,
             Ending::Report(text(notification.result.as_deref().unwrap_or_default())),
         ),
         NotificationStatus::Failed => {
-            work.end_by_hearsay(context.now, Ending::Error(text(&notification.summary)))
+            work.end_as_parent_reports(context.now, Ending::Error(text(&notification.summary)))
         }
         NotificationStatus::Killed if is_open => execution.abandon(context.now, true),
         NotificationStatus::Killed | NotificationStatus::Interim => {}

@@ -2,18 +2,16 @@
 
 use orchd_proto::envelope::Envelope;
 use orchd_proto::event::{Event, EventKind, StartCause};
-use orchd_proto::rpc::LoopStatus;
 
 use crate::engine::context::Context;
 
 use crate::engine::{loops, runs, tracking};
 use crate::error::Result;
-use crate::policy::continuation::Loop;
+use crate::policy::loops::Loop;
 
 use crate::policy::session::Advice;
 use crate::policy::text::{digest, gist};
 
-const CLEARED: &str = "its conversation was cleared";
 const SHOWN_PROBLEMS: usize = 5;
 
 pub fn note_event(context: &mut Context, envelope: &Envelope, event: &Event) -> Result<()> {
@@ -31,7 +29,7 @@ pub fn note_event(context: &mut Context, envelope: &Envelope, event: &Event) -> 
         context.tx.place_session(session)?;
     }
     let follows_clear = matches!(event.kind, EventKind::SessionStarted(StartCause::Clear));
-    if (session.view.events == 1 || follows_clear) && session.lineage == session.id() {
+    if session.may_follow_a_clear(follows_clear) {
         succeed_cleared_session(context, follows_clear)?;
     }
     Ok(())
@@ -40,30 +38,14 @@ pub fn note_event(context: &mut Context, envelope: &Envelope, event: &Event) -> 
 /// After a `/clear` the same host process goes on under a new id, with its agents, its run and its paused loop.
 fn succeed_cleared_session(context: &mut Context, follows_clear: bool) -> Result<()> {
     let Some(pid) = context.session.host_pid else { return Ok(()) };
-    let earlier = context.tx.previous_session(pid, context.session.id())?;
-    let same_project = earlier.filter(|earlier| earlier.view.project == context.session.view.project);
-    let Some(mut earlier) = same_project.filter(|earlier| follows_clear || earlier.memory.awaits_successor)
-    else {
+    let Some(mut earlier) = context.tx.previous_session(pid, context.session.id())? else { return Ok(()) };
+    if !context.session.succeeds(&earlier, follows_clear) {
         return Ok(());
-    };
-    earlier.memory.awaits_successor = false;
-    context.tx.save_session(&earlier)?;
-
-    let session = &mut context.session;
-    session.lineage = earlier.lineage.clone();
-    session.memory.rewrites_are_lost = earlier.memory.rewrites_are_lost;
-    runs::move_to_successor(context.transaction, earlier.id(), session.id())?;
-    if let Some(mut state) = context.tx.loop_of(earlier.id())?.filter(|state| !state.has_ended()) {
-        loops::cancel(context.transaction, earlier.id(), true)?;
-        state.halt(LoopStatus::Paused, CLEARED);
-        state.view.session_id = session.id().to_owned();
-        state.transcript_offset = 0;
-        loops::save(context.transaction, &state)?;
     }
-    let view = &mut session.view;
-    (view.current_agent, view.domain, view.sprint) =
-        (earlier.view.current_agent, earlier.view.domain, earlier.view.sprint);
-    Ok(())
+    context.session.take_over_from(&mut earlier);
+    context.tx.save_session(&earlier)?;
+    runs::move_to_successor(context.transaction, earlier.id(), context.session.id())?;
+    loops::move_to_successor(context.transaction, earlier.id(), context.session.id())
 }
 
 pub fn started(context: &mut Context, event: &Event, cause: StartCause) -> Result<()> {
@@ -104,9 +86,9 @@ pub fn started(context: &mut Context, event: &Event, cause: StartCause) -> Resul
 
 fn lift_suspensions(context: &Context) -> Result<()> {
     runs::lift_suspension(context)?;
-    if let Some(mut state) = context.tx.loop_of(context.session.id())?.filter(|state| state.suspended) {
-        state.resume();
-        loops::save(context.transaction, &state)?;
+    if let Some(mut own_loop) = context.tx.loop_of(context.session.id())?.filter(Loop::is_suspended) {
+        own_loop.resume();
+        loops::save(context.transaction, &own_loop)?;
     }
     Ok(())
 }
@@ -114,12 +96,11 @@ fn lift_suspensions(context: &Context) -> Result<()> {
 /// The same session may be resumed later, so nothing here is final.
 pub fn ended(context: &mut Context, cleared: bool) -> Result<()> {
     context.session.view.ended_at = Some(context.now);
-    context.session.orchestration = context.facts.settings().orchestration.clone();
+    context.session.orchestration = (&context.facts.settings().orchestration).into();
     context.session.memory.awaits_successor = cleared;
-    if let Some(mut state) = context.tx.loop_of(context.session.id())?.filter(Loop::is_running) {
-        state.halt(LoopStatus::Paused, if cleared { CLEARED } else { "its conversation ended" });
-        state.suspended = true;
-        loops::save(context.transaction, &state)?;
+    if let Some(mut own_loop) = context.tx.loop_of(context.session.id())?.filter(Loop::is_running) {
+        own_loop.suspend(cleared);
+        loops::save(context.transaction, &own_loop)?;
     }
     if cleared {
         return Ok(());

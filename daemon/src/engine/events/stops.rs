@@ -1,14 +1,14 @@
 //! The main agent's stops: the loop, and the reminder that a run has steps ready.
 
 use orchd_proto::event::{BackgroundTask, Event, Stop};
-use orchd_proto::rpc::LoopStatus;
 
 use crate::engine::context::Context;
 use crate::engine::{loops, runs, tracking};
 use crate::error::Result;
 
-use crate::policy::continuation::{Loop, Round};
+use crate::policy::continuation::Round;
 use crate::policy::execution::Execution;
+use crate::policy::loops::Loop;
 
 pub fn stopped(context: &mut Context, event: &Event, stop: &Stop) -> Result<()> {
     if let Some(background) = &stop.background {
@@ -39,30 +39,32 @@ pub fn stopped(context: &mut Context, event: &Event, stop: &Stop) -> Result<()> 
 }
 
 fn continue_loop(context: &mut Context, event: &Event, round: &Round) -> Result<Option<String>> {
-    let state = context.tx.loop_of(context.session.id())?;
-    let Some(mut state) = state.filter(|state| state.is_running() || state.untold) else { return Ok(None) };
+    let own_loop = context.tx.loop_of(context.session.id())?;
+    let Some(mut own_loop) = own_loop.filter(|own_loop| own_loop.is_running() || own_loop.notice_due) else {
+        return Ok(None);
+    };
     let mut next_round = None;
-    if state.is_running() {
-        count_tokens(context, event, &mut state)?;
+    if own_loop.is_running() {
+        count_tokens(context, event, &mut own_loop)?;
         match context.is_heard {
-            true => next_round = state.on_stop(round, context.facts.host),
-            false => _ = state.accept_promise(round.last_message),
+            true => next_round = own_loop.on_stop(round, context.facts.host),
+            false => _ = own_loop.accept_promise(round.last_message),
         }
     }
-    if context.is_heard && std::mem::take(&mut state.untold) {
-        context.answer.notices.push(state.describe());
+    if context.is_heard && std::mem::take(&mut own_loop.notice_due) {
+        context.answer.notices.push(own_loop.describe());
     }
-    loops::save(context.transaction, &state).map(|()| next_round)
+    loops::save(context.transaction, &own_loop).map(|()| next_round)
 }
 
-fn count_tokens(context: &Context, event: &Event, state: &mut Loop) -> Result<()> {
+fn count_tokens(context: &Context, event: &Event, own_loop: &mut Loop) -> Result<()> {
     if let Some(transcript) = &event.transcript {
-        let (tokens, offset) = context.facts.tokens_since(transcript, state.transcript_offset)?;
-        (state.own_tokens, state.transcript_offset) = (state.own_tokens + tokens, offset);
+        let (tokens, offset) = context.facts.tokens_since(transcript, own_loop.transcript_offset)?;
+        (own_loop.own_tokens, own_loop.transcript_offset) = (own_loop.own_tokens + tokens, offset);
     }
-    state.view.tokens = state
+    own_loop.tokens = own_loop
         .own_tokens
-        .saturating_add(context.tx.subagent_tokens(context.session.id(), state.view.started_at)?);
+        .saturating_add(context.tx.subagent_tokens(context.session.id(), own_loop.started_at)?);
     Ok(())
 }
 
@@ -72,9 +74,9 @@ pub fn cut_short(context: &mut Context, reason: &str) -> Result<()> {
     tracking::abandon(context, |execution| {
         execution.call.as_ref().is_some_and(|call| call.parent.is_none() && call.launch.is_none())
     })?;
-    if let Some(mut state) = context.tx.loop_of(context.session.id())?.filter(Loop::is_running) {
-        state.halt(LoopStatus::Paused, reason);
-        loops::save(context.transaction, &state)?;
+    if let Some(mut own_loop) = context.tx.loop_of(context.session.id())?.filter(Loop::is_running) {
+        own_loop.pause(reason);
+        loops::save(context.transaction, &own_loop)?;
     }
     runs::stop_reminding(context)
 }

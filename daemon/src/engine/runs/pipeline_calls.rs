@@ -13,6 +13,7 @@ use crate::error::{Error, Result};
 use crate::policy::redact::redact;
 use crate::policy::run::{generate, metrics};
 use crate::project::pipeline_version;
+use crate::store::Database;
 
 /// How the MCP tool `start_run` names the pipeline that a model makes up for one run.
 const AD_HOC_PREFIX: &str = "adhoc-";
@@ -120,7 +121,16 @@ impl Call for PipelineMetricsGet {
         let mut tally = metrics::Tally::default();
         engine.database.read(|tx| {
             for id in tx.run_ids(&among, None)? {
-                if let Some(run) = tx.run(&id)?
+                let run = match tx.run(&id) {
+                    Ok(run) => run,
+                    Err(error) if Database::is_outage(&error) => return Err(error),
+                    // One unreadable row must not hide all the others.
+                    Err(_) => {
+                        tracing::warn!("{id} cannot be read, and is left out of the metrics");
+                        continue;
+                    }
+                };
+                if let Some(run) = run
                     && self.name.as_ref().is_none_or(|name| run.name().eq_ignore_ascii_case(name))
                 {
                     tally.add(&run);

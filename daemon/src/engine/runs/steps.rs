@@ -1,6 +1,6 @@
 //! Moves a run along as the execution of one of its steps does.
 
-use orchd_proto::rpc::{AttemptStatus, ExecutionStatus, Outcome};
+use orchd_proto::rpc::{AttemptStatus, ExecutionStatus};
 
 use super::state;
 use crate::engine::briefing::StepBrief;
@@ -129,37 +129,15 @@ fn advance(context: &mut Context, run: &mut Run, step: NodeIndex, execution: &Ex
 
 fn final_result(tx: &Tx, run: &Run, step: NodeIndex, execution: &Execution) -> Result<Option<Judged>> {
     if !execution.status().is_open() {
-        return run.judge(step, outcome_of(execution), tx).map(Some);
+        return run.judge(step, execution.step_outcome(), tx).map(Some);
     }
     // A teammate's message wakes its lead before it stops, so one that states its success ends the step at once.
     let message = execution.work.as_ref().and_then(|work| work.sent_report());
     if message.and_then(|message| report::stated_status(&message)).is_none() {
         return Ok(None);
     }
-    let result = run.judge(step, outcome_of(execution), tx)?;
+    let result = run.judge(step, execution.step_outcome(), tx)?;
     Ok(if result.status() == AttemptStatus::Completed { Some(result) } else { None })
-}
-
-fn outcome_of(execution: &Execution) -> Outcome {
-    let work = execution.work.as_ref();
-    let summary = execution.summary();
-    let mut outcome = match (execution.status(), execution.report()) {
-        (ExecutionStatus::Interrupted, _) => Outcome::new(AttemptStatus::Interrupted),
-        (_, None) if report::verdict(&summary) == ExecutionStatus::Blocked => {
-            Outcome::fault(AttemptStatus::Blocked, summary)
-        }
-        (_, None) => Outcome::fault(AttemptStatus::Failed, summary),
-        _ if work.is_some_and(|work| work.had_a_tool_denied && !work.had_a_tool_succeed) => Outcome::fault(
-            AttemptStatus::Blocked,
-            "Its tools were refused. Allow them, or change the permission mode",
-        ),
-        _ => Outcome::new(AttemptStatus::Completed),
-    };
-    // The host tells a conversation's tokens, and never its dollars.
-    outcome.cost_unknown = true;
-    outcome.report = execution.report().unwrap_or_default();
-    outcome.artifacts = work.map(|work| work.files_changed.iter().cloned().collect()).unwrap_or_default();
-    outcome
 }
 
 /// Why a step's agent is sent back, if its output breaks the schema and it has a try left.

@@ -1,7 +1,5 @@
 //! Ties each agent to the call that started it.
 
-use orchd_proto::rpc::HandoffStatus;
-
 use super::agents::of_agent;
 use crate::engine::context::Context;
 use crate::error::Result;
@@ -44,7 +42,7 @@ pub(super) fn merge(context: &Context, execution: &mut Execution, mut holder: Ex
 
 fn retract_outcomes(context: &Context, execution_id: &str) -> Result<()> {
     for handoff in context.tx.handoffs_from(execution_id)? {
-        if matches!(handoff.status, HandoffStatus::Pending | HandoffStatus::Refused) {
+        if handoff.state.is_unsent() {
             context.tx.delete_handoff(&handoff.id)?;
         }
     }

@@ -1,9 +1,10 @@
 //! The `## Project Context` section of a brief: what applies to the task, within one budget.
 
-use orchd_proto::rpc::{Decision, Note};
+use orchd_proto::rpc::Note;
 
 use crate::policy::agent::Agent;
 use crate::policy::catalog::Catalog;
+use crate::policy::decision::Decision;
 use crate::policy::fence::{defuse, fence};
 use crate::policy::message::message;
 use crate::policy::text::{clip, fair_shares, gist, head, length};

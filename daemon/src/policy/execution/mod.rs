@@ -4,6 +4,8 @@
 //! so it does not depend on the order in which they arrived.
 
 pub mod pairing;
+mod step_outcome;
+mod verification;
 mod view;
 mod work;
 
@@ -14,6 +16,7 @@ use orchd_proto::event::BackgroundTask;
 use orchd_proto::profile::Profile;
 use orchd_proto::rpc::ExecutionStatus;
 use serde::{Deserialize, Serialize};
+pub use verification::Reminder;
 pub use work::{Ending, Work};
 
 use super::brief::Additions;
@@ -203,6 +206,13 @@ impl Execution {
     pub fn verdict(&self) -> ExecutionStatus {
         let last_word = self.work.as_ref().and_then(Work::last_word).filter(|word| !word.trim().is_empty());
         last_word.map_or_else(|| report::verdict(&self.report().unwrap_or_default()), report::verdict)
+    }
+
+    /// Whether it has sent a report as a message, which neither asks a question nor says that it waits.
+    pub fn has_sent_final_report(&self) -> bool {
+        let Some(work) = &self.work else { return false };
+        let is_final = |word: &str| !report::is_question(word) && !report::speaks_of_waiting(word);
+        work.sent_report().is_some() && work.last_word().is_some_and(is_final)
     }
 
     /// Whether it is a teammate whose last word to its lead was a question.

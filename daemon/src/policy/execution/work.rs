@@ -92,13 +92,13 @@ impl Work {
     }
 
     /// Records the parent's account of an ending, unless the agent's own stop has told it.
-    pub fn end_by_hearsay(&mut self, time: Timestamp, ending: Ending) {
-        let is_untold = match &self.ending {
+    pub fn end_as_parent_reports(&mut self, time: Timestamp, ending: Ending) {
+        let lacks_own_ending = match &self.ending {
             Some((_, Ending::Report(text))) => text.trim().is_empty(),
             Some((_, Ending::Error(_))) => false,
             Some((_, Ending::Placeholder(_))) | None => true,
         };
-        if is_untold {
+        if lacks_own_ending {
             // It is not counted as seen, so that the agent's own stop still replaces it.
             (self.ending, self.restarted, self.gone_at) = (Some((time, ending)), false, None);
         }
@@ -137,6 +137,12 @@ impl Work {
     pub fn measure(&mut self, tokens: Option<u64>, duration_ms: Option<u64>) {
         self.tokens = self.tokens.max(tokens);
         self.duration_ms = self.duration_ms.max(duration_ms);
+    }
+
+    pub fn has_reported(&self) -> bool {
+        matches!(self.ending, Some((_, Ending::Report(_))))
+            || !self.sent.is_empty()
+            || self.earlier_report.is_some()
     }
 
     pub fn sent_report(&self) -> Option<String> {

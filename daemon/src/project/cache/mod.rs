@@ -71,14 +71,51 @@ impl<K: PartialEq + Clone, V: Clone> Recent<K, V> {
         self.0[0].1.clone()
     }
 
-    /// Drops the least recently used values until the rest weigh at most `limit`, or one is left.
+    /// Keeps the `count` values that were used last.
+    pub fn truncate(&mut self, count: usize) {
+        self.0.truncate(count);
+    }
+
+    /// Keeps the heaviest value, and beside it as many as weigh at most `limit`, the last used first.
+    /// So a light value never pushes out a heavy one that is used in turn with it, nor the other way round.
     pub fn trim(&mut self, limit: usize, weight: impl Fn(&V) -> usize) {
-        let mut total = 0;
-        let fitting = self.0.iter().take_while(|(_, value)| {
-            total += weight(value);
-            total <= limit
+        let (mut total, mut heaviest) = (0, 0);
+        self.0.retain(|(_, value)| {
+            let weight = weight(value);
+            if total + weight - heaviest.max(weight) > limit {
+                return false;
+            }
+            total += weight;
+            heaviest = heaviest.max(weight);
+            true
         });
-        let count = fitting.count();
-        self.0.truncate(count.max(1));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Uses values of these weights in this order, and returns those that had to be loaded.
+    fn loads(uses: &[usize]) -> Vec<usize> {
+        let (mut recent, mut loaded) = (Recent::default(), Vec::new());
+        for &weight in uses {
+            recent.get_or_insert(&weight, || {
+                loaded.push(weight);
+                weight
+            });
+            recent.trim(16, |&weight| weight);
+        }
+        loaded
+    }
+
+    #[test]
+    fn one_heavy_value_and_light_ones_are_each_loaded_once() {
+        assert_eq!(loads(&[29, 0, 29, 0, 3, 29, 3, 0]), [29, 0, 3]);
+    }
+
+    #[test]
+    fn two_heavy_values_push_out_only_each_other() {
+        assert_eq!(loads(&[1, 29, 28, 29, 1]), [1, 29, 28, 29]);
     }
 }

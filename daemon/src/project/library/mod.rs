@@ -28,10 +28,11 @@ use sources::{AgentSetting, DefinitionFolder};
 const MAX_FILE_BYTES: u64 = 256 << 10;
 /// Of all the agents in one library.
 const MAX_TEXT_BYTES: usize = 32 << 20;
-/// Of the agents in all the libraries that are kept. The one in use is kept whatever its size.
+/// Of the agents in all the libraries that are kept, but for the largest.
 const CACHED_TEXT_BYTES: usize = 16 << 20;
-/// What a library counts for however small it is, which bounds their number.
-const LEAST_WEIGHT: usize = CACHED_TEXT_BYTES / 32;
+const CACHED_LIBRARIES: usize = 32;
+/// Loading more than this leaves enough freed memory to be worth returning.
+const LARGE_TEXT_BYTES: usize = 512 << 10;
 
 pub struct Library {
     pub catalog: Catalog,
@@ -55,13 +56,13 @@ impl Libraries {
         // Others make way while it grows, so that two large libraries are never held at once.
         let make_room = |text_bytes| {
             cached.text_bytes.store(text_bytes, Ordering::Relaxed);
-            let weight =
-                |cached: &Arc<CachedLibrary>| cached.text_bytes.load(Ordering::Relaxed).max(LEAST_WEIGHT);
-            self.0.lock().trim(CACHED_TEXT_BYTES, weight);
+            let mut kept = self.0.lock();
+            kept.truncate(CACHED_LIBRARIES);
+            kept.trim(CACHED_TEXT_BYTES, |cached| cached.text_bytes.load(Ordering::Relaxed));
         };
         cached.library.get(|inputs| {
             let library = load(sources, inputs, make_room);
-            if cached.text_bytes.load(Ordering::Relaxed) > LEAST_WEIGHT {
+            if cached.text_bytes.load(Ordering::Relaxed) > LARGE_TEXT_BYTES {
                 return_freed_memory();
             }
             library

@@ -1,13 +1,14 @@
 //! The user's slash commands. They are the only events that start work.
 
-mod looping;
+mod loops;
 
 use orchd_proto::event::{Command, Event};
 
 use crate::engine::context::Context;
 use crate::engine::lookup::known_agent;
+use crate::engine::loops::cancel as cancel_loop;
 use crate::engine::reply::{Reply, usage};
-use crate::engine::{loops, runs};
+use crate::engine::runs;
 use crate::error::{Error, Result};
 use crate::policy::handoff::how_to_spawn;
 use crate::policy::message::message;
@@ -28,7 +29,7 @@ pub fn typed(context: &mut Context, event: &Event, command: &Command) -> Result<
         "status" => status(context),
         "run" => runs::run_command(context, arguments),
         "approve" => runs::approve_command(context, arguments),
-        "loop" => looping::start(context, event, arguments),
+        "loop" => loops::start(context, event, arguments),
         _ => return Ok(()),
     };
     match reply {
@@ -79,8 +80,8 @@ fn agent(context: &mut Context, name: &str) -> Result<Reply> {
 fn cancel(context: &Context, run_id: &str) -> Result<Reply> {
     let mut lines = Vec::new();
     if run_id.is_empty() {
-        let cancelled = loops::cancel(context.transaction, context.session.id(), context.is_heard)?;
-        lines.extend(cancelled.map(|state| state.describe()));
+        let cancelled = cancel_loop(context.transaction, context.session.id(), context.is_heard)?;
+        lines.extend(cancelled.map(|own_loop| own_loop.describe()));
     }
     lines.extend(runs::cancel_command(context, run_id)?);
     if lines.is_empty() {
@@ -92,7 +93,7 @@ fn cancel(context: &Context, run_id: &str) -> Result<Reply> {
 fn status(context: &Context) -> Result<Reply> {
     let (tx, session) = (context.tx, &context.session);
     let mut lines = runs::status_lines(context)?;
-    lines.extend(tx.loop_of(session.id())?.map(|state| state.describe()));
+    lines.extend(tx.loop_of(session.id())?.map(|own_loop| own_loop.describe()));
     if lines.is_empty() {
         lines.push("orchd: this conversation has no run or loop.".to_owned());
     }

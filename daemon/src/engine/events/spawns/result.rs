@@ -60,7 +60,7 @@ fn ran(context: &mut Context, mut execution: Execution, spawn: &Spawn, launch: &
     if let Some(work) = &mut execution.work {
         work.measure(launch.tokens, launch.duration_ms);
         if let Some(report) = launch.report.as_ref().filter(|_| !launch.in_background) {
-            work.end_by_hearsay(context.now, Ending::Report(redact(report).into_owned()));
+            work.end_as_parent_reports(context.now, Ending::Report(redact(report).into_owned()));
         }
     }
     context.transaction.save_execution(&execution)

@@ -79,21 +79,21 @@ pub fn finished(
 
 /// Keeps track of whether a loop's `--until` command has passed since the last edit.
 fn follow_loop_condition(context: &Context, call: &FinishedCall) -> Result<()> {
-    let Some(mut state) = context.tx.loop_of(context.session.id())? else { return Ok(()) };
-    if state.has_ended() || state.view.until.is_none() {
+    let Some(mut own_loop) = context.tx.loop_of(context.session.id())? else { return Ok(()) };
+    if own_loop.has_ended() || own_loop.goal.until.is_none() {
         return Ok(());
     }
     let may_edit = matches!(call.tool, Tool::Shell { command, .. } if commands::may_edit(command));
     let edited = (may_edit && call.may_have_written()) || !call.written_files(context)?.is_empty();
     let verified = match call.command_in_project(context)? {
-        Some(command) if state.view.until.as_deref() == Some(command.text) => command.passed,
-        _ => state.verified && !edited,
+        Some(command) if own_loop.goal.until.as_deref() == Some(command.text) => command.passed,
+        _ => own_loop.verified && !edited,
     };
-    if state.verified == verified {
+    if own_loop.verified == verified {
         return Ok(());
     }
-    state.verified = verified;
-    context.tx.save_loop(&state)
+    own_loop.verified = verified;
+    context.tx.save_loop(&own_loop)
 }
 
 fn finish_command_step(context: &mut Context, call: &FinishedCall) -> Result<()> {

@@ -1,7 +1,6 @@
 //! `/orch:loop`.
 
 use orchd_proto::event::Event;
-use orchd_proto::rpc::{self, LoopStatus};
 
 use crate::engine::context::Context;
 use crate::engine::loops;
@@ -9,7 +8,8 @@ use crate::engine::reply::{Reply, usage};
 use crate::error::{Error, Result};
 
 use crate::policy::arguments::{Arguments, Takes};
-use crate::policy::continuation::Loop;
+use crate::policy::ids::SessionId;
+use crate::policy::loops::{Goal, Loop};
 use crate::policy::text::length;
 
 const USAGE: &str =
@@ -29,15 +29,15 @@ pub(super) fn start(context: &mut Context, event: &Event, input: &str) -> Result
     if earlier.as_ref().is_some_and(Loop::is_running) {
         return Err(Error::Conflict("this conversation already has a loop; end it with /orch:cancel".into()));
     }
-    let state = if input == "--resume" {
-        let paused = earlier.filter(|state| !state.has_ended());
-        let mut state =
+    let own_loop = if input == "--resume" {
+        let paused = earlier.filter(|own_loop| !own_loop.has_ended());
+        let mut own_loop =
             paused.ok_or_else(|| Error::NotFound("this conversation has no paused loop".into()))?;
-        state.resume();
-        state
+        own_loop.resume();
+        own_loop
     } else {
-        let view = described_by(context, input).map_err(Error::Invalid)?;
-        if view.task.is_empty() {
+        let goal = goal_in(context, input).map_err(Error::Invalid)?;
+        if goal.task.is_empty() {
             return Err(usage(USAGE));
         }
         context
@@ -47,31 +47,27 @@ pub(super) fn start(context: &mut Context, event: &Event, input: &str) -> Result
             Some(transcript) => context.facts.transcript_length(transcript)?,
             None => 0,
         };
-        Loop::new(view, offset)
+        Loop::new(SessionId::new(context.session.id()), goal, context.now, offset)
     };
     context.session.memory.used_tools = false;
-    loops::save(context.transaction, &state)?;
-    Ok(Reply::ToModel(format!("orchd: the loop is on.\n{}", state.prompt(false, host))))
+    loops::save(context.transaction, &own_loop)?;
+    Ok(Reply::ToModel(format!("orchd: the loop is on.\n{}", own_loop.prompt(false, host))))
 }
 
-fn described_by(context: &Context, input: &str) -> std::result::Result<rpc::Loop, String> {
+fn goal_in(context: &Context, input: &str) -> std::result::Result<Goal, String> {
     if length(input) > MAX_INPUT {
         return Err(format!(
             "the task is over the limit of {MAX_INPUT} characters; put it in a file and name that"
         ));
     }
     let arguments = Arguments::parse(input, &FLAGS)?;
-    Ok(rpc::Loop {
-        session_id: context.session.id().to_owned(),
-        status: LoopStatus::Running,
-        reason: None,
-        round: 1,
+    Ok(Goal {
         max_rounds: arguments.count("--max")?.unwrap_or(context.facts.settings().continuation.max_rounds),
-        tokens: 0,
+
         token_budget: arguments.count("--budget")?,
         until: arguments.flag("--until").map(|command| command.trim().to_owned()),
         promise: arguments.flag("--promise").unwrap_or("DONE").trim().to_owned(),
-        started_at: context.now,
+
         task: arguments.text,
     })
 }

@@ -1,25 +1,14 @@
 //! Who gets a report: a pipeline's dependents, else the agent that it declares, else the routes.
 
-use orchd_proto::rpc::{Declaration, Handoff, HandoffOrigin};
+use orchd_proto::rpc::{Declaration, HandoffOrigin};
 use orchd_proto::settings::Settings;
-use serde::{Deserialize, Serialize};
 
-use super::agent::GENERALIST;
-use super::catalog::Catalog;
-use super::declaration;
-use super::fence::defuse;
-use super::message::message;
-use super::text::gist;
-
-/// A handoff with what it carries.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Parcel {
-    pub handoff: Handoff,
-    /// Empty for a pipeline's handoff, whose report is in the run.
-    pub report: String,
-    /// The agents whose declarations led here, ending with the sender.
-    pub chain: Vec<String>,
-}
+use crate::policy::agent::GENERALIST;
+use crate::policy::catalog::Catalog;
+use crate::policy::declaration;
+use crate::policy::fence::defuse;
+use crate::policy::message::message;
+use crate::policy::text::gist;
 
 pub struct Sender<'a> {
     pub role: &'a str,
