@@ -8,5 +8,5 @@ use crate::store::Tx;
 pub fn board_of(tx: &Tx, session: &Session) -> Result<String> {
     let driven = tx.open_run_id_of(session.id())?.map(|id| id.to_string());
     let worked_for = session.view.worker.as_ref().map(|worker| worker.run_id.clone());
-    Ok(driven.or(worked_for).unwrap_or_else(|| session.id().to_owned()))
+    Ok(driven.or(worked_for).unwrap_or_else(|| session.id().to_string()))
 }

@@ -8,6 +8,7 @@ use orchd_proto::event::Answer;
 use super::facts::Facts;
 use super::transaction::Transaction;
 use crate::error::Result;
+use crate::policy::ids::SessionId;
 use crate::policy::session::{Memory, Overview, Session};
 use crate::store::Tx;
 
@@ -66,7 +67,7 @@ impl<'a> Context<'a> {
 fn new_session(id: &str, start_folder: &Path, facts: &Facts, now: Timestamp) -> Result<Session> {
     let git = facts.git()?;
     let view = Overview {
-        session_id: id.to_owned(),
+        session_id: SessionId::new(id),
         project: facts.project.clone(),
         cwd: start_folder.to_owned(),
         git_remote: git.remote.clone(),
@@ -80,7 +81,7 @@ fn new_session(id: &str, start_folder: &Path, facts: &Facts, now: Timestamp) -> 
         Some(name) => facts.catalog()?.get(name),
         None => None,
     };
-    let (lineage, start_folder) = (id.to_owned(), start_folder.to_owned());
+    let (lineage, start_folder) = (SessionId::new(id), start_folder.to_owned());
     let mut session = Session {
         view,
         lineage,

@@ -32,9 +32,13 @@ pub fn cancel(transaction: &Transaction, session_id: &str, is_answered: bool) ->
 }
 
 /// Gives the loop of a cleared session to the session that follows it.
-pub fn move_to_successor(transaction: &Transaction, cleared: &str, successor: &str) -> Result<()> {
+pub fn move_to_successor(
+    transaction: &Transaction,
+    cleared: &SessionId,
+    successor: &SessionId,
+) -> Result<()> {
     let Some(mut moved) = open_loop(transaction, cleared)? else { return Ok(()) };
-    moved.move_to(SessionId::new(successor));
+    moved.move_to(successor.clone());
     transaction.tx.delete_loop(cleared)?;
     save(transaction, &moved)
 }

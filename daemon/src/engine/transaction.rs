@@ -51,7 +51,7 @@ impl<'a> Transaction<'a> {
 
     /// Saves an execution. Its handoffs, step and decision follow before the commit.
     pub fn save_execution(&self, execution: &Execution) -> Result<()> {
-        let id = ExecutionId::new(&*execution.id);
+        let id = execution.id.clone();
         let mut changed = self.changed_executions.borrow_mut();
         if !changed.contains(&id) {
             changed.push(id);

@@ -10,12 +10,13 @@ use orchd_proto::settings::Orchestration;
 use serde::{Deserialize, Serialize};
 
 use super::agent::Agent;
+use super::ids::{ExecutionId, HandoffId, SessionId};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Session {
     pub view: Overview,
     /// The first session of the chain of `/clear`s that led to this one.
-    pub lineage: String,
+    pub lineage: SessionId,
     pub start_folder: PathBuf,
     pub host_pid: Option<u32>,
     /// The settings in force when it started, or when it ended.
@@ -28,7 +29,7 @@ pub struct Session {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Overview {
-    pub session_id: String,
+    pub session_id: SessionId,
     pub project: PathBuf,
     pub cwd: PathBuf,
     pub git_remote: Option<String>,
@@ -113,9 +114,9 @@ pub struct Memory {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Advice {
-    Handoff(String),
+    Handoff(HandoffId),
     /// Check the files that this execution changed.
-    Verify(String),
+    Verify(ExecutionId),
     Plan,
     Mandate,
     Protocol,
@@ -123,7 +124,7 @@ pub enum Advice {
 }
 
 impl Session {
-    pub fn id(&self) -> &str {
+    pub fn id(&self) -> &SessionId {
         &self.view.session_id
     }
 
@@ -136,7 +137,7 @@ impl Session {
     pub fn into_api(self, run_id: Option<String>) -> rpc::Session {
         let view = self.view;
         rpc::Session {
-            session_id: view.session_id,
+            session_id: view.session_id.to_string(),
             project: view.project,
             cwd: view.cwd,
             git_remote: view.git_remote,
@@ -158,7 +159,7 @@ impl Session {
     /// Whether to look for a cleared session that this one follows. Its start may come late or never,
     /// so its first event counts too.
     pub fn may_follow_a_clear(&self, started_by_clear: bool) -> bool {
-        (self.view.events == 1 || started_by_clear) && self.lineage == self.id()
+        (self.view.events == 1 || started_by_clear) && self.lineage == *self.id()
     }
 
     /// Whether a `/clear` led from the host's `earlier` session to this one. The word of either is enough.
@@ -208,12 +209,12 @@ impl Session {
     pub fn example(id: &str, project: &str) -> Self {
         Self {
             view: Overview {
-                session_id: id.into(),
+                session_id: SessionId::new(id),
                 project: project.into(),
                 events: 1,
                 ..Overview::default()
             },
-            lineage: id.into(),
+            lineage: SessionId::new(id),
             start_folder: project.into(),
             host_pid: None,
             orchestration: SettingsSnapshot::default(),
@@ -247,10 +248,7 @@ mod tests {
         earlier.memory = Memory { awaits_successor: true, has_mandate: true, ..Memory::default() };
         assert!(later.may_follow_a_clear(false));
         later.take_over_from(&mut earlier);
-        assert_eq!(
-            (later.lineage.as_str(), later.view.sprint, later.memory.has_mandate),
-            ("s1", true, false)
-        );
+        assert_eq!((&*later.lineage, later.view.sprint, later.memory.has_mandate), ("s1", true, false));
         assert!(!later.may_follow_a_clear(true));
         assert!(!Session::example("s3", "/a").succeeds(&earlier, false));
     }

@@ -70,7 +70,7 @@ impl Tx<'_> {
             if let Some(parent) = execution.call.as_ref().and_then(|call| call.parent.as_ref()) {
                 execution.parent_execution = self.first_value(
                     "SELECT id FROM executions WHERE agent_id = ? ORDER BY lineage = ? DESC LIMIT 1",
-                    [parent, &execution.lineage],
+                    params![parent, execution.lineage],
                 )?;
             }
         }

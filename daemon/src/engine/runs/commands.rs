@@ -26,7 +26,7 @@ pub fn run_command(context: &mut Context, input: &str) -> Result<Reply> {
     let flags = if input.starts_with("--") { &FLAGS[..] } else { &FLAGS[2..] };
     let arguments = Arguments::parse(input, flags).map_err(Error::Invalid)?;
     let budget = budget_in(&arguments).map_err(Error::Invalid)?;
-    let driver = Driver::Session(context.session.id().to_owned());
+    let driver = Driver::Session(context.session.id().to_string());
     let run = if let Some(run_id) = arguments.flag("--resume") {
         let Run { project, progress, .. } = state::load(context.tx, run_id)?;
         if project != context.session.view.project {

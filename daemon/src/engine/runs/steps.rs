@@ -8,7 +8,6 @@ use crate::engine::context::Context;
 use crate::error::{Error, Result};
 use crate::policy::brief::reports::Report;
 use crate::policy::execution::{Execution, StepRef};
-use crate::policy::ids::ExecutionId;
 use crate::policy::message::message;
 use crate::policy::run::graph::NodeIndex;
 use crate::policy::run::{Judged, Run, Start};
@@ -68,7 +67,7 @@ pub fn follow(context: &mut Context, execution: &Execution) -> Result<Option<Ste
     let checkpoint = run.node(step).checkpoint();
     Ok(Some(StepInRun {
         run_id: run.id.to_string(),
-        is_checkpoint: checkpoint.is_some_and(|done| done.execution_id.as_deref() == Some(&*execution.id)),
+        is_checkpoint: checkpoint.is_some_and(|done| done.execution_id.as_ref() == Some(&execution.id)),
         check_follows: run.check_follows(step),
         dependents: run.dependents(step).into_iter().map(dependent).collect(),
     }))
@@ -102,14 +101,14 @@ fn advance(context: &mut Context, run: &mut Run, step: NodeIndex, execution: &Ex
     if status == ExecutionStatus::Requested {
         return Ok(());
     }
-    let is_driver = run.conversation().is_some_and(|driver| **driver == *context.session.id());
+    let is_driver = run.conversation().is_some_and(|driver| driver == context.session.id());
     let has_started =
         execution.work.is_some() || execution.call.as_ref().is_some_and(|call| call.launch.is_some());
     let number = match run.attempt_of(step, &execution.id) {
         Some(attempt) => Some(attempt.number),
         // Its offer was withdrawn too soon.
         None if has_started && is_driver && context.is_heard => {
-            run.begin(step, Start::Agent(ExecutionId::new(&*execution.id)), context.now).ok()
+            run.begin(step, Start::Agent(execution.id.clone()), context.now).ok()
         }
         None => None,
     };

@@ -16,7 +16,6 @@ use crate::engine::transaction::Transaction;
 use crate::error::{Error, Result};
 use crate::policy::brief;
 use crate::policy::execution::Execution;
-use crate::policy::ids::ExecutionId;
 use crate::policy::redact::redact;
 use crate::policy::run::graph::NodeIndex;
 use crate::policy::run::{Run, Start};
@@ -49,7 +48,7 @@ pub fn claim(
     if held.is_none() {
         let start = match &context {
             Some(context) if has_execution => {
-                Start::Agent(ExecutionId::new(Execution::id_for_call(&context.session, &call_id)))
+                Start::Agent(Execution::id_for_call(&context.session, &call_id))
             }
             Some(_) | None => Start::Plain,
         };

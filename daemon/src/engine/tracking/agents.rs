@@ -24,8 +24,8 @@ pub fn of_agent(context: &Context, agent_id: &str) -> Result<Option<Execution>> 
     };
     let Some(mut execution) = own.into_iter().next().or_else(carried_over) else { return Ok(None) };
     let may_be_resumed = execution.work.as_ref().is_some_and(|work| work.restarted);
-    if (is_under_way(&execution) || may_be_resumed) && execution.first_session_id != session.id() {
-        (execution.session_id, execution.lineage) = (session.id().to_owned(), session.lineage.clone());
+    if (is_under_way(&execution) || may_be_resumed) && execution.first_session_id != *session.id() {
+        (execution.session_id, execution.lineage) = (session.id().clone(), session.lineage.clone());
     }
     Ok(Some(execution))
 }

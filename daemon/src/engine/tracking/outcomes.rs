@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::policy::decision::Decision;
 use crate::policy::execution::{Execution, Reminder};
 use crate::policy::handoff::{self, Delivery, Handoff, HandoffState, Route, Sender};
-use crate::policy::ids::{ExecutionId, HandoffId, RunId, SessionId, StepId};
+use crate::policy::ids::{HandoffId, RunId, StepId};
 use crate::policy::report;
 use crate::policy::session::Advice;
 use crate::policy::text::derived_id;
@@ -21,7 +21,7 @@ pub fn mark_deliveries(context: &Context, execution: &Execution) -> Result<()> {
         at_start.map(|id| (id, Delivery::AtStart)).chain(in_prompt.map(|id| (id, Delivery::InPrompt)));
     for (id, delivery) in received {
         let Some(handoff) = context.tx.handoff(id)? else { continue };
-        let state = handoff.state.after(delivery, &ExecutionId::new(&*execution.id), execution.status());
+        let state = handoff.state.after(delivery, &execution.id, execution.status());
         if state != handoff.state {
             context.tx.set_handoff_state(id, &state)?;
         }
@@ -73,8 +73,8 @@ fn hand_off(context: &mut Context, execution: &Execution, step: Option<&StepInRu
         context.tx.add_handoff(&execution.project, &handoff, &report)?;
         let Handoff { from, to, state, .. } = &handoff;
         context.announce(&format!("handoff from {from} to {to} is {}", state.status()));
-        if handoff.run_id.is_none() && *execution.session_id == *context.session.id() {
-            context.session.advise(Advice::Handoff(handoff.id.to_string()));
+        if handoff.run_id.is_none() && execution.session_id == *context.session.id() {
+            context.session.advise(Advice::Handoff(handoff.id.clone()));
         }
     }
     Ok(recipients)
@@ -106,13 +106,13 @@ fn handoffs_of(
         Handoff {
             id: HandoffId::new(id),
             time: context.now,
-            session_id: SessionId::new(&*execution.session_id),
+            session_id: execution.session_id.clone(),
             from: sender.role.to_owned(),
             to: route.to,
             state: if route.refused { HandoffState::Refused } else { HandoffState::Pending },
             origin: route.origin,
             suggestion: route.suggestion,
-            from_execution: ExecutionId::new(&*execution.id),
+            from_execution: execution.id.clone(),
             run_id,
             step: route.step.map(StepId::new),
             declaration: route.declaration,
@@ -128,13 +128,13 @@ fn remind_to_verify(
     execution: &mut Execution,
     step: Option<&StepInRun>,
 ) -> Result<()> {
-    if *execution.session_id != *context.session.id() {
+    if execution.session_id != *context.session.id() {
         return Ok(());
     }
     match Reminder::to_verify(execution, step.is_some_and(|step| step.check_follows)) {
         Reminder::Due { changes } => {
             execution.reminded_of = Some(changes);
-            context.session.advise(Advice::Verify(execution.id.to_string()));
+            context.session.advise(Advice::Verify(execution.id.clone()));
             context.tx.write_execution(execution)
         }
         Reminder::NothingChanged | Reminder::LeftToLaterStep | Reminder::AlreadyGiven => Ok(()),

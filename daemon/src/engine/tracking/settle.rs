@@ -21,7 +21,7 @@ pub fn settle(context: &mut Context) -> Result<()> {
         for id in changed {
             // It may have been merged into another since it was saved.
             let Some(execution) = context.tx.execution(&id)? else { continue };
-            if execution.lineage == context.session.lineage || execution.session_id == context.session.id() {
+            if execution.lineage == context.session.lineage || execution.session_id == *context.session.id() {
                 settle_one(context, execution)?;
             } else {
                 of_others.push(id);

@@ -20,17 +20,18 @@ pub use verification::Reminder;
 pub use work::{Ending, Work};
 
 use super::brief::Additions;
+use super::ids::{ExecutionId, SessionId};
 use super::report;
 use super::session::Session;
 use super::text::derived_id;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Execution {
-    pub id: String,
+    pub id: ExecutionId,
     /// The session that it reports to, which a `/clear` changes.
-    pub session_id: String,
-    pub first_session_id: String,
-    pub lineage: String,
+    pub session_id: SessionId,
+    pub first_session_id: SessionId,
+    pub lineage: SessionId,
     pub project: PathBuf,
     pub call: Option<Call>,
     pub work: Option<Work>,
@@ -117,8 +118,8 @@ impl Call {
 }
 
 impl Execution {
-    pub fn id_for_call(session: &Session, tool_use_id: &str) -> String {
-        derived_id("E", &[&session.lineage, "call", tool_use_id])
+    pub fn id_for_call(session: &Session, tool_use_id: &str) -> ExecutionId {
+        ExecutionId::new(derived_id("E", &[&session.lineage, "call", tool_use_id]))
     }
 
     pub fn of_call(session: &Session, call: Call) -> Self {
@@ -127,15 +128,15 @@ impl Execution {
     }
 
     pub fn of_work(session: &Session, work: Work) -> Self {
-        let id = derived_id("E", &[&session.lineage, "agent", &work.agent_id]);
+        let id = ExecutionId::new(derived_id("E", &[&session.lineage, "agent", &work.agent_id]));
         Self { work: Some(work), ..Self::empty(id, session) }
     }
 
-    fn empty(id: String, session: &Session) -> Self {
+    fn empty(id: ExecutionId, session: &Session) -> Self {
         Self {
             id,
-            session_id: session.id().to_owned(),
-            first_session_id: session.id().to_owned(),
+            session_id: session.id().clone(),
+            first_session_id: session.id().clone(),
             lineage: session.lineage.clone(),
             project: session.view.project.clone(),
             call: None,

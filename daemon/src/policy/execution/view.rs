@@ -34,8 +34,8 @@ impl Execution {
         let ended_at = self.ended_at();
         let elapsed = || ended_at?.duration_since(self.started_at()).as_millis().try_into().ok();
         rpc::Execution {
-            id: self.id.clone(),
-            session_id: self.session_id.clone(),
+            id: self.id.to_string(),
+            session_id: self.session_id.to_string(),
             tool_use_id: call.filter(|call| !call.scripted).map(|call| call.tool_use_id.clone()),
             agent_id: self.agent_id().filter(|_| !self.is_scripted()).map(str::to_owned),
             agent: self.role().to_owned(),

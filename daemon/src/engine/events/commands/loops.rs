@@ -8,7 +8,7 @@ use crate::engine::reply::{Reply, usage};
 use crate::error::{Error, Result};
 
 use crate::policy::arguments::{Arguments, Takes};
-use crate::policy::ids::SessionId;
+
 use crate::policy::loops::{Goal, Loop};
 use crate::policy::text::length;
 
@@ -47,7 +47,7 @@ pub(super) fn start(context: &mut Context, event: &Event, input: &str) -> Result
             Some(transcript) => context.facts.transcript_length(transcript)?,
             None => 0,
         };
-        Loop::new(SessionId::new(context.session.id()), goal, context.now, offset)
+        Loop::new(context.session.id().clone(), goal, context.now, offset)
     };
     context.session.memory.used_tools = false;
     loops::save(context.transaction, &own_loop)?;

@@ -53,7 +53,7 @@ fn ran(context: &mut Context, mut execution: Execution, spawn: &Spawn, launch: &
         count(context, &execution, spawn)?;
     }
     // Old hosts name no agent, but a report still needs one to belong to.
-    let stand_in = (launch.report.is_some() && execution.work.is_none()).then(|| execution.id.clone());
+    let stand_in = (launch.report.is_some() && execution.work.is_none()).then(|| execution.id.to_string());
     if let Some(agent_id) = launch.agent_id.clone().or(stand_in) {
         tracking::link(context, &mut execution, &agent_id)?;
     }

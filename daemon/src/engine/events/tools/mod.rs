@@ -23,7 +23,7 @@ pub fn requested(context: &mut Context, event: &Event, id: &str, call: &ToolCall
             let role = execution.as_ref().map(|execution| execution.role()).filter(|role| !role.is_empty());
             let name = agent_id
                 .map_or("orchestrator", |_| role.or(event.agent_type.as_deref()).unwrap_or("subagent"));
-            let (session_id, cwd) = (context.session.id().to_owned(), context.session.start_folder.clone());
+            let (session_id, cwd) = (context.session.id().to_string(), context.session.start_folder.clone());
             context.tx.add_caller(
                 id,
                 &Caller { session_id, cwd, agent_id: event.agent_id.clone(), name: name.to_owned() },
