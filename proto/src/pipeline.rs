@@ -20,6 +20,9 @@ pub struct Pipeline {
     /// A JSON Schema for each value in `vars`. One with no `default` is required.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub inputs: Option<Map<String, Value>>,
+    /// A headless run of it has its own worktree and branch.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub worktree: bool,
     pub steps: Vec<Step>,
 }
 
@@ -71,6 +74,12 @@ pub struct Step {
     /// Tools that the step may use without asking in a headless run.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub allowed_tools: Vec<String>,
+    /// The only tools that a headless agent step has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tools: Option<Vec<String>>,
+    /// A headless step, or each of its items, has its own worktree, which is merged back when it completes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub worktree: bool,
     /// Where a headless step works, relative to the run's folder.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cwd: Option<String>,
@@ -151,6 +160,8 @@ pub enum StepKind {
     SlashCommand,
     Checks,
     Pipeline,
+    /// orchd adds it to a nested pipeline that has its own worktree, to merge that back.
+    Merge,
 }
 
 impl StepKind {
@@ -158,7 +169,7 @@ impl StepKind {
     pub fn asks_a_model(self) -> bool {
         match self {
             Self::Agent | Self::SlashCommand => true,
-            Self::Shell | Self::Approval | Self::Checks | Self::Pipeline => false,
+            Self::Shell | Self::Approval | Self::Checks | Self::Pipeline | Self::Merge => false,
         }
     }
 
@@ -166,7 +177,7 @@ impl StepKind {
     pub fn is_command(self) -> bool {
         match self {
             Self::Shell | Self::Checks => true,
-            Self::Agent | Self::SlashCommand | Self::Approval | Self::Pipeline => false,
+            Self::Agent | Self::SlashCommand | Self::Approval | Self::Pipeline | Self::Merge => false,
         }
     }
 }

@@ -46,6 +46,8 @@ pub struct Agents {
     pub folders: Vec<String>,
     /// Built-in roles, each with the agent that plays it instead.
     pub roles: BTreeMap<String, String>,
+    /// Built-in roles that are switched off.
+    pub disabled: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -60,6 +62,8 @@ pub struct Briefs {
     pub context_budget: usize,
     /// Whether a spawn with no model of its own gets the recommended one.
     pub apply_model: bool,
+    /// Whether a brief may cite records of earlier conversations.
+    pub earlier_records: bool,
 }
 
 /// What happens to a spawn that has no agent context.
@@ -112,6 +116,17 @@ pub struct Handoffs {
     pub budget: usize,
     /// The longest chain of declared handoffs.
     pub max_hops: usize,
+    pub recent: RecentReports,
+}
+
+/// How a brief holds the reports of its parent's earlier agents.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum RecentReports {
+    /// The latest are whole, and those before them are listed.
+    Whole,
+    Listed,
+    Off,
 }
 
 /// How text reaches a subagent.
@@ -153,6 +168,14 @@ pub struct Runs {
     pub fault_retries: u32,
     /// Milliseconds before the first such retry. Each later one waits twice as long.
     pub backoff_ms: u64,
+    /// Commands that prepare each new worktree.
+    pub setup: Vec<String>,
+    /// Whether agents' commands run in the host's own sandbox, where they need no rule each.
+    pub sandbox: bool,
+    /// The branch that a worktree is cut from, and that a pull request goes to.
+    pub base_branch: Option<String>,
+    /// A command that a worker runs when a run ends or needs a person. Read from the user's settings only.
+    pub notify: Option<String>,
 }
 
 /// Read from the user's settings only, since the database serves all projects.

@@ -125,6 +125,7 @@ methods! {
     "run.claim": RunClaim => Claim,
     "run.finish": RunFinish => Run,
     "run.get": RunGet => Run,
+    "run.judge": RunJudge => Judgement,
     "run.list": RunList => Runs,
     "run.reject": RunReject => Run,
     "run.release": RunRelease => Run,

@@ -92,6 +92,9 @@ wire! {
         /// Its agents' answers come from a file, and it stays out of the metrics.
         #[serde(default)]
         pub stub: bool,
+        /// `orchd work` drives it whenever it can go on.
+        #[serde(default)]
+        pub queued: bool,
         pub task: String,
         pub project: PathBuf,
         pub cwd: PathBuf,
@@ -220,6 +223,8 @@ wire! {
         ByHand { set: Vec<String>, worth_retrying: bool },
         /// The step completed, but asks for changes, which redoing the step `redo` would make.
         Review { redo: String },
+        /// Its worktree could not be merged back. Its work is kept on `branch`.
+        Conflict { files: Vec<String>, branch: String },
     }
 
     /// Starts a run of a pipeline.
@@ -236,6 +241,9 @@ wire! {
         /// Marks a run whose agents' answers come from a file.
         #[serde(default)]
         pub stub: bool,
+        /// Leaves the run to `orchd work`, once its driver releases it.
+        #[serde(default)]
+        pub queue: bool,
         /// Caps that replace the pipeline's own.
         #[serde(default)]
         pub budget: Budget,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 
-use super::{Attempt, Outcome, RunStatus, RunStep};
+use super::{Attempt, AttemptStatus, Outcome, RunStatus, RunStep};
 use crate::pipeline::{Step, StepKind};
 
 wire! {
@@ -39,6 +39,10 @@ wire! {
         /// What the run has used so far.
         pub run_tokens: u64,
         pub run_cost_usd: f64,
+        /// As in `ReadyStep`.
+        pub cwd: Option<String>,
+        #[serde(default)]
+        pub worktrees: Vec<String>,
     }
 
     /// Ends an attempt. A completed one fails if its output breaks the step's schema or its `expect`.
@@ -91,8 +95,24 @@ wire! {
     pub struct ReadyStep {
         pub id: String,
         pub kind: StepKind,
-        /// Where it works, relative to the run's folder.
+        /// Where it works, relative to the run's folder or to its innermost worktree.
         pub cwd: Option<String>,
+        /// The steps with a worktree of their own that it is, or is within, outermost first.
+        /// A merge step merges the last of them into the one before, or into the run's folder.
+        #[serde(default)]
+        pub worktrees: Vec<String>,
+    }
+
+    /// Tells how an attempt would end with this outcome, and changes nothing.
+    pub struct RunJudge {
+        pub run_id: String,
+        pub step: String,
+        pub outcome: Outcome,
+    }
+
+    pub struct Judgement {
+        pub status: AttemptStatus,
+        pub error: Option<String>,
     }
 
     /// Gives up driving a run. Its running attempts become interrupted.

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use jiff::Timestamp;
 use orchd_proto::pipeline::StepKind;
-use orchd_proto::rpc::{AttemptStatus, Outcome, StepStatus};
+use orchd_proto::rpc::{AttemptStatus, Obstacle, Outcome, StepStatus};
 use serde_json::Value;
 
 use super::attempt::Reports;
@@ -129,6 +129,7 @@ impl Run {
             Shape::List => self.open_list(index, reports, now)?,
             Shape::Nested => {
                 let input = self.nested_input(index, reports)?;
+                self.start_over_after_conflict(index, now);
                 self.open_group(index, input, None, now);
             }
             Shape::Single => {
@@ -142,6 +143,23 @@ impl Run {
             }
         }
         Ok(Admission::Opened)
+    }
+
+    /// Work that could not be merged is done again from the merged state, and is told of the conflict.
+    fn start_over_after_conflict(&mut self, group: NodeIndex, now: Timestamp) {
+        let Some(&last) = self.nodes[group].children.written.last() else { return };
+        let merge = &self.nodes[last];
+        let Some(attempt) = merge.current_attempt() else { return };
+        if merge.kind != StepKind::Merge || !matches!(attempt.obstacle, Some(Obstacle::Conflict { .. })) {
+            return;
+        }
+        let conflict = (merge.id.clone(), attempt.number);
+        for child in self.nodes[group].children.written.clone() {
+            self.undo(child, now);
+        }
+        let feedback = &mut self.edit_marks(group).feedback;
+        feedback.retain(|(step, _)| *step != conflict.0);
+        feedback.push(conflict);
     }
 
     fn open_list(&mut self, list: NodeIndex, reports: &dyn Reports, now: Timestamp) -> Result<()> {

@@ -21,6 +21,9 @@ pub const MAX_STEPS_IN_ALL: usize = 10_000;
 /// Pipelines within pipelines.
 pub const MAX_NESTING: usize = 4;
 
+/// The id of the step that merges a nested pipeline's worktree back. No user's step can have it.
+const MERGE_STEP: &str = "(merge)";
+
 pub type NodeIndex = usize;
 
 /// One step of a run: a step as it is written, or one item of it.
@@ -162,7 +165,8 @@ impl Run {
         item: Option<usize>,
         histories: &mut HashMap<StepId, History>,
     ) -> Result<NodeIndex> {
-        let kind = step.kind().ok_or_else(|| Error::Invalid(format!("step `{id}` has no single kind")))?;
+        let kind = if step.id == MERGE_STEP { Some(StepKind::Merge) } else { step.kind() };
+        let kind = kind.ok_or_else(|| Error::Invalid(format!("step `{id}` has no single kind")))?;
         if self.nodes.len() >= MAX_STEPS_IN_ALL {
             return Err(Error::Invalid(too_many_steps()));
         }
@@ -193,7 +197,10 @@ impl Run {
         match shape {
             Shape::Single => {}
             Shape::Nested => {
-                let pipeline = self.nested_pipeline(&step)?.clone();
+                let mut pipeline = self.nested_pipeline(&step)?.clone();
+                if step.worktree {
+                    pipeline.steps.push(merge_step(&pipeline));
+                }
                 self.nodes[index].children = self.add_pipeline(&pipeline, Some(index), histories)?;
             }
             Shape::List => {
@@ -254,6 +261,7 @@ impl Run {
     fn size_of_one(&self, step: &Step) -> Result<usize> {
         let mut size: usize = 1;
         if step.pipeline.is_some() {
+            size += usize::from(step.worktree);
             for inner in &self.nested_pipeline(step)?.steps {
                 size += if inner.for_each.is_some() { 1 } else { self.size_of_one(inner)? };
             }
@@ -321,9 +329,25 @@ impl Run {
         ordered
     }
 
+    /// The ids of the steps with their own worktree that this one is, or is within, outermost first.
+    pub fn worktrees_of(&self, index: NodeIndex) -> Vec<String> {
+        let lineage = self.lineage(index).map(|outer| &self.nodes[outer]);
+        let owners = lineage.filter(|node| node.step.worktree && node.shape != Shape::List);
+        let mut ids: Vec<_> = owners.map(|node| node.id.to_string()).collect();
+        ids.reverse();
+        ids
+    }
+
     pub fn round(&self, index: NodeIndex) -> u32 {
         self.nodes[self.written_step(index)].history.rounds_past + 1
     }
+}
+
+/// It follows the pipeline's last steps.
+fn merge_step(pipeline: &Pipeline) -> Step {
+    let is_needed = |id: &String| pipeline.steps.iter().any(|step| step.needs.contains(id));
+    let last = pipeline.steps.iter().map(|step| step.id.clone()).filter(|id| !is_needed(id));
+    Step { id: MERGE_STEP.to_owned(), needs: last.collect(), ..Step::default() }
 }
 
 fn too_many_steps() -> String {

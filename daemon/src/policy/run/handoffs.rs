@@ -94,7 +94,7 @@ impl Run {
             sources.push(index);
             let node = &self.nodes[index];
             let passes_on = match node.kind {
-                StepKind::Shell | StepKind::Checks | StepKind::Approval => true,
+                StepKind::Shell | StepKind::Checks | StepKind::Approval | StepKind::Merge => true,
                 StepKind::Agent | StepKind::SlashCommand | StepKind::Pipeline => {
                     node.standing.status == StepStatus::Skipped
                 }

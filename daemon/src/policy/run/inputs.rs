@@ -25,7 +25,7 @@ pub(super) fn main_template(step: &Step) -> Option<&str> {
         StepKind::Shell => step.run.as_deref(),
         StepKind::Approval => step.approval.as_deref(),
         StepKind::SlashCommand => step.command.as_deref(),
-        StepKind::Checks => None,
+        StepKind::Checks | StepKind::Merge => None,
     }
 }
 
@@ -47,6 +47,7 @@ impl Run {
                 template::render_command(source, &values).map_err(unrenderable)?
             }
             StepKind::Checks => self.checks_script()?,
+            StepKind::Merge => return Ok(String::new()),
         };
         if self.conversation().is_some() { self.as_one_command(index, script, reports) } else { Ok(script) }
     }

@@ -47,6 +47,7 @@ use super::ids::{ReportId, RunId, StepId, ToolUseId};
 use crate::error::{Error, Result};
 
 pub use judge::{Judged, MAX_DEPTH, depth_of};
+pub use rounds::MAX_ROUNDS;
 pub use transitions::{Start, Verdict};
 pub use view::Detail;
 
@@ -86,6 +87,8 @@ pub struct Setup {
 pub struct Progress {
     pub driver: Option<Driver>,
     pub halt: Option<Halt>,
+    /// Whether `orchd work` takes it up whenever it can go on.
+    pub queued: bool,
     pub budget: Budget,
     pub updated_at: Timestamp,
     pub clock: Clock,

@@ -8,6 +8,9 @@ use super::Run;
 use super::graph::NodeIndex;
 use crate::policy::ids::StepId;
 
+/// The most that `on_failure.max` may be.
+pub const MAX_ROUNDS: u32 = 100;
+
 /// Failed steps that go back together, and the steps that this undoes.
 struct Round {
     failed: Vec<NodeIndex>,

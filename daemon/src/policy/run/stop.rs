@@ -36,6 +36,8 @@ pub enum Pause {
 pub enum Stop<'a> {
     Paused(&'a Pause),
     NoDriver,
+    /// It can go on, and `orchd work` will see to that.
+    Queued,
     Failed(NodeIndex),
     Blocked(NodeIndex),
     Approval,
@@ -51,6 +53,7 @@ impl Run {
     pub fn stop(&self) -> Option<Stop<'_>> {
         match self.status() {
             RunStatus::Running | RunStatus::Cancelled => None,
+            RunStatus::Paused if self.progress.queued && !self.is_held_by_a_cap() => Some(Stop::Queued),
             RunStatus::Paused => match &self.progress.halt {
                 Some(Halt::Paused(pause)) => Some(Stop::Paused(pause)),
                 Some(Halt::CleaningUp | Halt::Cancelled) | None => Some(Stop::NoDriver),
@@ -91,6 +94,7 @@ impl Run {
             Stop::Paused(Pause::Stalled { rounds }) => {
                 format!("It stalled: {rounds} rounds in a row used no tool.")
             }
+            Stop::Queued => "It waits in the queue.".to_owned(),
             Stop::NoDriver => "Nothing drives it.".to_owned(),
             Stop::Failed(step) | Stop::Blocked(step) => self.trouble_of(step),
             Stop::Approval => "A step waits for approval.".to_owned(),
@@ -115,6 +119,7 @@ impl Run {
 
     pub fn need(&self) -> Option<Need> {
         Some(match self.stop()? {
+            Stop::Queued => return None,
             Stop::Paused(Pause::Budget(_)) => Need::Budget,
             Stop::Paused(_) | Stop::NoDriver if self.is_held_by_a_cap() => Need::Budget,
             Stop::Paused(
@@ -131,7 +136,7 @@ impl Run {
                 Some(Obstacle::SignIn) => Need::SignIn,
                 Some(Obstacle::Budget) => Need::Budget,
                 Some(Obstacle::Review { .. }) => Need::Review,
-                Some(Obstacle::ByHand { .. }) | None => Need::Failure,
+                Some(Obstacle::ByHand { .. } | Obstacle::Conflict { .. }) | None => Need::Failure,
             },
             Stop::Approval => Need::Approval,
             Stop::ChangesRequested { .. } => Need::Review,
@@ -151,6 +156,7 @@ impl Run {
         let resume = |flags: &[String]| [&[format!("orchd resume {}", self.id)], flags].concat().join(" ");
         let waits_only_for_approval = match self.stop() {
             None => return Vec::new(),
+            Some(Stop::Queued) => return vec!["orchd work".to_owned()],
             Some(Stop::ChangesRequested { redo, .. }) => {
                 return vec![resume(&[format!("--from {}", word(redo))])];
             }
@@ -188,7 +194,7 @@ impl Run {
                     }
                 }
                 Some(
-                    Obstacle::Limit { .. } | Obstacle::SignIn | Obstacle::Budget | Obstacle::Review { .. },
+                    Obstacle::Limit { .. } | Obstacle::SignIn | Obstacle::Budget | Obstacle::Review { .. } | Obstacle::Conflict { .. },
                 )
                 | None => resuming_helps = true,
             }

@@ -345,6 +345,9 @@ impl Run {
             }
         }
         self.progress.budget = budget.or(self.progress.budget);
+        if matches!(driver, Driver::Conversation(_)) {
+            self.progress.queued = false;
+        }
         self.progress.driver = Some(driver);
         self.progress.halt = None;
         self.progress.reminders = Reminders { told: self.progress.reminders.told, ..Reminders::default() };

@@ -48,6 +48,7 @@ impl Run {
             definition: shown(&setup.definition)?,
             nested: shown(&setup.nested)?,
             stub: setup.stub,
+            queued: self.progress.queued,
             task: redact(&setup.task).into_owned(),
             project: self.project.clone(),
             cwd: setup.cwd.clone(),
@@ -87,6 +88,7 @@ impl Run {
             id: self.nodes[index].id.to_string(),
             kind: self.nodes[index].kind,
             cwd: self.cwd_of(index),
+            worktrees: self.worktrees_of(index),
         });
         Ok(RunProgress {
             revision: self.revision,

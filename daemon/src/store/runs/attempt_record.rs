@@ -89,6 +89,7 @@ enum ObstacleRecord {
     Budget,
     ByHand { set: Vec<String>, worth_retrying: bool },
     Review { redo: String },
+    Conflict { files: Vec<String>, branch: String },
 }
 
 impl AttemptRecord {
@@ -168,6 +169,7 @@ impl From<Obstacle> for ObstacleRecord {
             Obstacle::Budget => Self::Budget,
             Obstacle::ByHand { set, worth_retrying } => Self::ByHand { set, worth_retrying },
             Obstacle::Review { redo } => Self::Review { redo },
+            Obstacle::Conflict { files, branch } => Self::Conflict { files, branch },
         }
     }
 }
@@ -181,6 +183,7 @@ impl From<ObstacleRecord> for Obstacle {
             ObstacleRecord::Budget => Self::Budget,
             ObstacleRecord::ByHand { set, worth_retrying } => Self::ByHand { set, worth_retrying },
             ObstacleRecord::Review { redo } => Self::Review { redo },
+            ObstacleRecord::Conflict { files, branch } => Self::Conflict { files, branch },
         }
     }
 }

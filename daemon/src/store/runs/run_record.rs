@@ -85,6 +85,7 @@ pub struct ProgressRecord {
     driver: Option<DriverRecord>,
     lock: Option<u32>,
     halt: Option<HaltRecord>,
+    queued: bool,
     budget: Budget,
     updated_at: Timestamp,
     active_seconds: f64,
@@ -146,6 +147,7 @@ impl ProgressRecord {
             driver,
             lock,
             halt: progress.halt.clone().map(HaltRecord::from),
+            queued: progress.queued,
             budget: progress.budget,
             updated_at: progress.updated_at,
             active_seconds: progress.clock.seconds,
@@ -171,6 +173,7 @@ impl From<ProgressRecord> for Progress {
         Self {
             driver: record.driver(),
             halt: record.halt.map(Halt::from),
+            queued: record.queued,
             budget: record.budget,
             updated_at: record.updated_at,
             clock: Clock { seconds: record.active_seconds, running_since: record.active_since },

@@ -1,6 +1,6 @@
 //! What each key of a pipeline does, shown as the order in which steps run.
 
-use orchd_proto::rpc::{Need, RunStatus};
+use orchd_proto::rpc::{Need, Obstacle, RunStatus};
 
 use super::*;
 use crate::policy::run::Verdict;
@@ -182,6 +182,24 @@ fn a_nested_pipeline_has_its_own_task_and_rounds_and_hears_the_outer_feedback() 
         "{input}"
     );
     assert!(bench.input("review").contains("completed"));
+}
+
+#[test]
+fn an_item_whose_worktree_conflicts_starts_over_and_is_told_why() {
+    let mut bench = bench("\n  - {id: port, for_each: [x], pipeline: inner, worktree: true, retries: 1}");
+    for (step, obstacle) in [("work", None), ("checks", None), ("(merge)", Some("cart.rs"))] {
+        let index = bench.run.step(&format!("port[0]/{step}")).unwrap();
+        assert_eq!(bench.run.worktrees_of(index), ["port[0]"]);
+        let number = bench.begin(index).unwrap();
+        let outcome = obstacle.map_or(Outcome::new(AttemptStatus::Completed), |file| Outcome {
+            obstacle: Some(Obstacle::Conflict { files: vec![file.into()], branch: "kept".into() }),
+            ..Outcome::fault(AttemptStatus::Failed, format!("{file} conflicts"))
+        });
+        bench.run.finish(index, number, bench.run.judge(index, outcome, &bench.texts).unwrap(), NOW);
+        bench.save();
+    }
+    assert!(bench.input("port[0]/work").contains("cart.rs conflicts"));
+    assert_eq!(bench.work(&[]), "port[0]/work port[0]/checks port[0]/(merge)");
 }
 
 #[test]
