@@ -45,7 +45,7 @@ fn policy_and_engine_hold_no_word_of_a_host() {
     let found = host_words_in(&[
         "daemon/src/policy",
         "daemon/src/engine",
-        "daemon/builtin/messages.toml",
+        "daemon/builtin/messages",
         "proto/src/event.rs",
         "proto/src/profile.rs",
     ]);

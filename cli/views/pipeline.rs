@@ -16,6 +16,7 @@ pub fn doer(step: &Step) -> String {
         Some(StepKind::SlashCommand) => "slash command".into(),
         Some(StepKind::Checks) => "the checks".to_owned(),
         Some(StepKind::Pipeline) => format!("pipeline {}", step.pipeline.as_deref().unwrap_or_default()),
+        Some(StepKind::Merge) => "merge".to_owned(),
         None => "no kind".to_owned(),
     }
 }

@@ -41,7 +41,7 @@ impl ClaimedStep<'_> {
             StepKind::Agent | StepKind::SlashCommand => {
                 agent::ask(context, &agent::request(context), outcome)
             }
-            StepKind::Approval | StepKind::Pipeline | StepKind::Checks => {
+            StepKind::Approval | StepKind::Pipeline | StepKind::Checks | StepKind::Merge => {
                 bail!("this worker cannot do a step of this kind")
             }
         }

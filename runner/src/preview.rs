@@ -52,7 +52,7 @@ impl Preview {
                 Some(StepKind::Approval) => {
                     step.approval.iter().map(|question| format!("# waits for a yes to: {question}")).collect()
                 }
-                Some(StepKind::Pipeline) => {
+                Some(StepKind::Pipeline | StepKind::Merge) => {
                     step.pipeline.iter().map(|name| format!("# the steps of {name}")).collect()
                 }
                 None => Vec::new(),

@@ -1,13 +1,18 @@
-//! What orchd says to models. The texts are in builtin/messages.toml.
+//! What orchd says to models. The texts are in builtin/messages/.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
+use include_dir::{Dir, include_dir};
 use minijinja::Environment;
 
+static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/builtin/messages");
+
 static MESSAGES: LazyLock<Environment<'static>> = LazyLock::new(|| {
-    let texts: HashMap<String, String> =
-        toml::from_str(include_str!("../../builtin/messages.toml")).expect("the built-in messages are valid");
+    let mut texts: HashMap<String, String> = HashMap::new();
+    for file in FILES.files().filter_map(|file| file.contents_utf8()) {
+        texts.extend(toml::from_str::<HashMap<_, _>>(file).expect("the built-in messages are valid"));
+    }
     let mut environment = Environment::new();
     // Each is compiled on first use, which keeps a cold start short.
     environment.set_loader(move |name| Ok(texts.get(name).cloned()));

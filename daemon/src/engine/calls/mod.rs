@@ -36,7 +36,7 @@ pub fn each_call(visitor: &mut impl CallVisitor) {
         PipelineCheck PipelineDefine PipelineGenerate PipelineGet PipelineList PipelineMetricsGet
         LoopCancel LoopList RunApprove RunCancel RunGet RunList RunResume RunStart
         CallerGet ConfigGet DirectiveDetect DirectiveFormat ProtocolGet SessionGet SessionList SessionUpdate
-        RunAdvance RunClaim RunFinish RunReject RunRelease RunUpdate
+        RunAdvance RunClaim RunFinish RunJudge RunReject RunRelease RunUpdate
     }
 }
 

@@ -48,9 +48,13 @@ impl Call for PipelineDefine {
         let acts_by_itself = |step: &&Step| {
             let is_harmless = match step.kind() {
                 Some(StepKind::Agent | StepKind::Approval) | None => true,
-                Some(StepKind::Shell | StepKind::SlashCommand | StepKind::Checks | StepKind::Pipeline) => {
-                    false
-                }
+                Some(
+                    StepKind::Shell
+                    | StepKind::SlashCommand
+                    | StepKind::Checks
+                    | StepKind::Pipeline
+                    | StepKind::Merge,
+                ) => false,
             };
             !is_harmless || step.uses.is_some() || !step.allowed_tools.is_empty()
         };

@@ -38,6 +38,7 @@ pub fn start(transaction: &Transaction, facts: &Facts, request: RunStart) -> Res
     }
     let progress = Progress {
         driver: request.driver.map(|driver| Driver::from_api(driver, request.lock)),
+        queued: request.queue,
         budget: request.budget.or(setup.definition.budget),
         ..Progress::default()
     };
@@ -98,6 +99,12 @@ fn headless_key(step: &Step) -> Option<&'static str> {
     if step.kind() == Some(StepKind::SlashCommand) {
         return Some("command");
     }
+    if step.worktree {
+        return Some("worktree");
+    }
+    if step.tools.is_some() {
+        return Some("tools");
+    }
     None
 }
 
@@ -113,6 +120,11 @@ fn make_way(transaction: &Transaction, run: &Run) -> Result<()> {
                 step.id, pipeline.name
             )));
         }
+    }
+    if run.setup().definition.worktree {
+        return Err(Error::Invalid(format!(
+            "{name} has `worktree`, and so runs only headless: {use_a_worker}"
+        )));
     }
     if run.progress.budget.usd.is_some() {
         return Err(Error::Invalid(format!(

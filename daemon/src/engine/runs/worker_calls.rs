@@ -3,8 +3,8 @@
 use std::panic::RefUnwindSafe;
 
 use orchd_proto::rpc::{
-    self, AttemptStatus, Claim, FinishedAttempt, Method, RunAdvance, RunClaim, RunFinish, RunProgress,
-    RunRelease,
+    self, AttemptStatus, Claim, FinishedAttempt, Judgement, Method, RunAdvance, RunClaim, RunFinish,
+    RunJudge, RunProgress, RunRelease,
 };
 
 use super::liveness::Deserted;
@@ -12,6 +12,7 @@ use super::{state, worker_steps};
 use crate::engine::executor::{Call, Engine};
 use crate::engine::transaction::Transaction;
 use crate::error::{Error, Result};
+use crate::policy::redact::redact;
 use crate::policy::run::driver::Worker;
 use crate::policy::run::stop::Pause;
 use crate::policy::run::{Detail, Run};
@@ -102,6 +103,18 @@ impl Call for RunAdvance {
                 state::save(transaction, run)?;
             }
             run.progress_view(worker, self.since, transaction.tx)
+        })
+    }
+}
+
+impl Call for RunJudge {
+    fn call(self, engine: &Engine) -> Result<Judgement> {
+        engine.on_run(Self::NAME, &self.run_id, |transaction, run| {
+            let result = run.judge(run.step(&self.step)?, self.outcome.clone(), transaction.tx)?;
+            Ok(Judgement {
+                status: result.status(),
+                error: result.error().map(|error| redact(error).into_owned()),
+            })
         })
     }
 }

@@ -88,6 +88,8 @@ fn plain_claim(transaction: &Transaction, run: &Run, step: NodeIndex, number: u3
         earlier: earlier.map(|earlier| earlier.without_texts()),
         run_tokens: run.tokens(),
         run_cost_usd: run.cost_usd(),
+        cwd: run.cwd_of(step),
+        worktrees: run.worktrees_of(step),
     })
 }
 

@@ -194,7 +194,11 @@ impl Run {
                     }
                 }
                 Some(
-                    Obstacle::Limit { .. } | Obstacle::SignIn | Obstacle::Budget | Obstacle::Review { .. } | Obstacle::Conflict { .. },
+                    Obstacle::Limit { .. }
+                    | Obstacle::SignIn
+                    | Obstacle::Budget
+                    | Obstacle::Review { .. }
+                    | Obstacle::Conflict { .. },
                 )
                 | None => resuming_helps = true,
             }

@@ -152,7 +152,7 @@ impl ProgressRecord {
             updated_at: progress.updated_at,
             active_seconds: progress.clock.seconds,
             active_since: progress.clock.running_since,
-            pace: progress.reminders.pace.clone(),
+            pace: progress.reminders.pace,
             silenced: progress.reminders.mode == ReminderMode::Silenced,
             told: progress.reminders.told,
             early_calls: progress.early_calls.clone(),
