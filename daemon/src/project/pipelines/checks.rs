@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use orchd_proto::pipeline::{Pipeline, Step, StepKind};
+use orchd_proto::pipeline::{Pipeline, Step, StepKind, Uses};
 
 use super::MAX_BYTES;
 use super::graph::Graph;
@@ -109,10 +109,18 @@ fn kind(step: &Step, catalog: &Catalog) -> Option<(&'static str, String)> {
         ("run", &step.run),
         ("approval", &step.approval),
         ("command", &step.command),
+        ("pipeline", &step.pipeline),
     ];
-    let given: Vec<_> = kinds.into_iter().filter_map(|(key, value)| Some((key, value.as_deref()?))).collect();
+    let mut given: Vec<_> =
+        kinds.into_iter().filter_map(|(key, value)| Some((key, value.as_deref()?))).collect();
+    if step.uses == Some(Uses::Checks) {
+        given.push(("uses", "checks"));
+    }
     Some(match given[..] {
-        [] => ("id", "it needs one of `agent`, `run`, `approval` and `command`".into()),
+        [] => (
+            "id",
+            "it needs one of `agent`, `run`, `approval`, `command`, `pipeline` and `uses: checks`".into(),
+        ),
         [(first, _), (second, _), ..] => (second, format!("it has both `{first}` and `{second}`; keep one")),
         [(key, value)] if value.trim().is_empty() => (key, format!("`{key}` is empty")),
         [("agent", name)]
@@ -179,8 +187,12 @@ fn options(step: &Step, place: &ProjectLocation) -> Findings {
     let mut findings = Findings::new();
     let has_model = step.kind().is_none_or(StepKind::asks_a_model);
     let misplaced = [
-        ("uses", step.uses.is_some() && step.agent.is_none()),
-        ("prompt", step.prompt.is_some() && step.kind().is_some_and(|kind| kind != StepKind::Agent)),
+        ("uses", step.uses.is_some_and(|uses| uses != Uses::Checks) && step.agent.is_none()),
+        (
+            "prompt",
+            step.prompt.is_some()
+                && step.kind().is_some_and(|kind| !matches!(kind, StepKind::Agent | StepKind::Pipeline)),
+        ),
         ("model", step.model.is_some() && !has_model),
     ];
     for (key, _) in misplaced.into_iter().filter(|(_, is_misplaced)| *is_misplaced) {
