@@ -36,7 +36,7 @@ pub use drive::{Driven, StoppedRun};
 pub use options::{DriveRequest, Options};
 pub use preview::Preview;
 pub use process::run_watchdog;
-pub use reporter::{Reporter, Terms};
+pub use reporter::{Allowance, Reporter, Terms};
 pub use resume::{ResumeRequest, resume};
 pub use start::{StartRequest, dry_run, start};
 pub use text::{one_line, printable};

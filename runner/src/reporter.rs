@@ -14,6 +14,20 @@ pub trait Reporter: Sync {
     fn step_activity(&self, step_id: &str, activity: &str);
 
     fn step_ended(&self, step_id: &str, outcome: &Outcome, took: Duration);
+
+    /// Asked before each step that uses a model. `orchd work` holds a whole batch back this way.
+    fn allowance(&self) -> Allowance {
+        Allowance::Unlimited
+    }
+}
+
+/// What a step that uses a model may spend, apart from its run's own budget.
+#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
+pub enum Allowance {
+    Unlimited,
+    Dollars(f64),
+    /// It must not start.
+    Nothing,
 }
 
 /// What a run works on, and with which models and permissions, for a person to check.
