@@ -18,6 +18,10 @@ words! {
         Pipeline,
         Declaration,
         Route,
+        /// It was among the latest reports of the recipient's parent.
+        Recent,
+        /// The recipient's prompt asked for it by name.
+        Named,
     }
 }
 
