@@ -54,8 +54,17 @@ pub struct Words {
     pub session_end_event: &'static str,
 }
 
+/// Whether the host takes two names for one type. It ignores letter case, spaces, hyphens and underscores.
+pub fn is_same_type(a: &str, b: &str) -> bool {
+    fn letters(name: &str) -> impl Iterator<Item = char> {
+        let kept = name.chars().filter(|letter| !letter.is_whitespace() && !matches!(letter, '-' | '_'));
+        kept.flat_map(char::to_lowercase)
+    }
+    letters(a).eq(letters(b))
+}
+
 fn is_among(types: &[&str], subagent_type: &str) -> bool {
-    types.iter().any(|known| known.eq_ignore_ascii_case(subagent_type))
+    types.iter().any(|known| is_same_type(known, subagent_type))
 }
 
 impl Profile {
@@ -81,7 +90,7 @@ impl Profile {
     }
 
     pub fn is_built_in(&self, subagent_type: &str) -> bool {
-        self.built_in_types().any(|known| known.eq_ignore_ascii_case(subagent_type))
+        self.built_in_types().any(|known| is_same_type(known, subagent_type))
     }
 
     /// Whether it is any of the host's own types.

@@ -1,5 +1,7 @@
 //! Which call an agent belongs to, before the host says.
 
+use orchd_proto::profile::is_same_type;
+
 use super::Execution;
 
 /// Whether the agent of `worker` could be the one that `caller`'s call started.
@@ -9,8 +11,8 @@ pub fn fits(caller: &Execution, worker: &Execution) -> bool {
         return false;
     };
     // A teammate's type is its name.
-    let same_type = call.subagent_type.eq_ignore_ascii_case(&work.agent_type)
-        || call.name.as_ref() == Some(&work.agent_type);
+    let same_type =
+        is_same_type(&call.subagent_type, &work.agent_type) || call.name.as_ref() == Some(&work.agent_type);
     same_type && work.started && !call.scripted && call.time <= work.first_seen
 }
 
