@@ -32,16 +32,22 @@ steps:
     prompt: |
       Carry out the plan in {{ steps.plan.output.plan_file }}, with tests. An earlier attempt may have
       done part of it, so look at the branch first.
+      {%- if vars.build_faults != "none" %}
 
       Why an earlier attempt failed:
 
       {{ vars.build_faults | fenced }}
+      {%- endif %}
+      {%- if vars.review_findings != "none" %}
 
       Findings of an earlier review, to address as well:
 
       {{ vars.review_findings | fenced }}
+      {%- endif %}
 
+      {% if vars.checks != "none" -%}
       These checks will judge your work, and you may run them exactly as written: {{ vars.checks }}.
+      {% endif -%}
       A command that you have no permission for stops the run, so do not try others.
 
       Commit your work, and do not push. Each subject is `type(scope): subject`, where the type is feat,
