@@ -162,7 +162,7 @@ impl Run {
         feedback.push(conflict);
     }
 
-    fn open_list(&mut self, list: NodeIndex, reports: &dyn Reports, now: Timestamp) -> Result<()> {
+    pub(super) fn open_list(&mut self, list: NodeIndex, reports: &dyn Reports, now: Timestamp) -> Result<()> {
         let items = self.evaluate_list(list, reports)?;
         self.check_room_for_items(list, items.len())?;
         // After a resume the finished items stand, unless the list now has something else in their place.
@@ -178,7 +178,7 @@ impl Run {
         Ok(())
     }
 
-    fn open_group(&mut self, group: NodeIndex, input: Value, items: Option<u32>, now: Timestamp) {
+    pub(super) fn open_group(&mut self, group: NodeIndex, input: Value, items: Option<u32>, now: Timestamp) {
         let json = input.to_string();
         let secrecy = Secrecy::of([json.as_str()]);
         let stored = self.keep_text(json);

@@ -24,6 +24,8 @@ pub enum Pause {
     WorkerGone,
     /// Its worker gave it up, for this reason of its own.
     Released(String),
+    /// Its worker met this error outside any step.
+    WorkerFailed(String),
     NoProgress {
         reminders: u32,
     },
@@ -53,7 +55,7 @@ impl Run {
     pub fn stop(&self) -> Option<Stop<'_>> {
         match self.status() {
             RunStatus::Running | RunStatus::Cancelled => None,
-            RunStatus::Paused if self.progress.queued && !self.is_held_by_a_cap() => Some(Stop::Queued),
+            RunStatus::Paused if self.progress.queued && !self.pause_needs_a_person() => Some(Stop::Queued),
             RunStatus::Paused => match &self.progress.halt {
                 Some(Halt::Paused(pause)) => Some(Stop::Paused(pause)),
                 Some(Halt::CleaningUp | Halt::Cancelled) | None => Some(Stop::NoDriver),
@@ -87,7 +89,7 @@ impl Run {
             }
             Stop::Paused(Pause::ConversationEnded) => "Its conversation has ended.".to_owned(),
             Stop::Paused(Pause::WorkerGone) => "Its worker is gone.".to_owned(),
-            Stop::Paused(Pause::Released(reason)) => reason.clone(),
+            Stop::Paused(Pause::Released(reason) | Pause::WorkerFailed(reason)) => reason.clone(),
             Stop::Paused(Pause::NoProgress { reminders }) => {
                 format!("No step was completed in {reminders} reminders.")
             }
@@ -121,6 +123,7 @@ impl Run {
         Some(match self.stop()? {
             Stop::Queued => return None,
             Stop::Paused(Pause::Budget(_)) => Need::Budget,
+            Stop::Paused(Pause::WorkerFailed(_)) => Need::Failure,
             Stop::Paused(_) | Stop::NoDriver if self.is_held_by_a_cap() => Need::Budget,
             Stop::Paused(
                 Pause::ConversationEnded
@@ -141,6 +144,12 @@ impl Run {
             Stop::Approval => Need::Approval,
             Stop::ChangesRequested { .. } => Need::Review,
         })
+    }
+
+    /// Whether a new driver would only meet the same pause.
+    fn pause_needs_a_person(&self) -> bool {
+        matches!(self.progress.halt, Some(Halt::Paused(Pause::Budget(_) | Pause::WorkerFailed(_))))
+            || self.is_held_by_a_cap()
     }
 
     /// Whether a new driver could start nothing.

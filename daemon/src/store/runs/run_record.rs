@@ -114,6 +114,7 @@ enum HaltRecord {
     #[serde(alias = "suspended")]
     ConversationEnded,
     WorkerGone,
+    WorkerFailed(String),
     NoProgress(u32),
     Stalled(u32),
     TokenCap {
@@ -189,6 +190,7 @@ impl From<Halt> for HaltRecord {
             Halt::Paused(Pause::Released(reason)) => Self::Released(reason),
             Halt::Paused(Pause::ConversationEnded) => Self::ConversationEnded,
             Halt::Paused(Pause::WorkerGone) => Self::WorkerGone,
+            Halt::Paused(Pause::WorkerFailed(error)) => Self::WorkerFailed(error),
             Halt::Paused(Pause::NoProgress { reminders }) => Self::NoProgress(reminders),
             Halt::Paused(Pause::Stalled { rounds }) => Self::Stalled(rounds),
             Halt::Paused(Pause::Budget(ReachedCap::Tokens { cap, used })) => Self::TokenCap { cap, used },
@@ -208,6 +210,7 @@ impl From<HaltRecord> for Halt {
             HaltRecord::Released(reason) => Self::Paused(Pause::Released(reason)),
             HaltRecord::ConversationEnded => Self::Paused(Pause::ConversationEnded),
             HaltRecord::WorkerGone => Self::Paused(Pause::WorkerGone),
+            HaltRecord::WorkerFailed(error) => Self::Paused(Pause::WorkerFailed(error)),
             HaltRecord::NoProgress(reminders) => Self::Paused(Pause::NoProgress { reminders }),
             HaltRecord::Stalled(rounds) => Self::Paused(Pause::Stalled { rounds }),
             HaltRecord::TokenCap { cap, used } => at_cap(ReachedCap::Tokens { cap, used }),
