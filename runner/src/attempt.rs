@@ -37,11 +37,11 @@ impl ClaimedStep<'_> {
             return workflow.perform(context, run, outcome);
         }
         match self.claim.kind {
-            StepKind::Shell => command::perform(context, outcome),
+            StepKind::Shell | StepKind::Checks => command::perform(context, outcome),
             StepKind::Agent | StepKind::SlashCommand => {
                 agent::ask(context, &agent::request(context), outcome)
             }
-            StepKind::Approval | StepKind::Pipeline | StepKind::Checks | StepKind::Merge => {
+            StepKind::Approval | StepKind::Pipeline | StepKind::Merge => {
                 bail!("this worker cannot do a step of this kind")
             }
         }

@@ -2,7 +2,7 @@
 //!
 //! A step costs two calls, `run.claim` and `run.advance`, and neither answer holds the whole run.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{HashMap, VecDeque};
 use std::process;
 use std::sync::mpsc::{self, Sender};
 use std::thread::{self, Scope};
@@ -42,12 +42,13 @@ struct Scheduler<'a> {
     /// The daemon's number for the state that the fields here show.
     revision: Option<u64>,
     status: RunStatus,
-    /// False once the run is cancelled, or has another driver.
-    may_go_on: bool,
+    /// False once the run has ended, or has another driver.
+    drives: bool,
     ready: VecDeque<ReadyStep>,
     /// Whether the daemon's list of ready steps was as long as it gets.
     more_may_be_ready: bool,
-    running: HashSet<String>,
+    /// The number of each attempt under way, by its step.
+    running: HashMap<String, u32>,
 }
 
 /// Runs steps until none is running and none can start.
@@ -67,10 +68,10 @@ pub fn run_steps(
         state_file: StateFile::new(worker.files.state_file().to_owned(), &run, Durability::Unsynced),
         revision: None,
         status: run.status,
-        may_go_on: true,
+        drives: true,
         ready: VecDeque::new(),
         more_may_be_ready: false,
-        running: HashSet::new(),
+        running: HashMap::new(),
         copy: RunCopy::without_steps(run),
     };
     // The scope waits for its steps, so an error has to stop them.
@@ -87,9 +88,6 @@ impl<'a> Scheduler<'a> {
         let _watcher = RunWatcher::start(&self.facts.id, move || _ = change_sender.send(Message::RunChanged));
         self.advance(None)?;
         loop {
-            if !self.may_go_on && !self.running.is_empty() {
-                self.worker.children.stop.raise();
-            }
             let claimed = self.claim_ready_steps()?;
             if self.running.is_empty() {
                 return Ok(());
@@ -120,8 +118,8 @@ impl<'a> Scheduler<'a> {
     }
 
     fn has_room(&self) -> bool {
-        self.may_go_on
-            && !self.worker.children.stop.is_raised()
+        self.drives
+            && !self.worker.children.stop.stops_steps()
             && self.running.len() < self.worker.settings.jobs
     }
 
@@ -139,14 +137,14 @@ impl<'a> Scheduler<'a> {
             Err(error) => {
                 if is_conflict(&error) {
                     self.advance(None)?;
-                    if !self.may_go_on || self.ready.iter().all(|ready| ready.id != step.id) {
+                    if !self.drives || self.ready.iter().all(|ready| ready.id != step.id) {
                         return Ok(None);
                     }
                 }
                 return Err(error).with_context(|| format!("cannot start step {}", step.id));
             }
         };
-        self.running.insert(step.id.clone());
+        self.running.insert(step.id.clone(), claim.attempt);
         self.state_file.mark_running(&step.id);
         let mut built_in = None;
         if let Some(workflow) = self.workflow
@@ -174,6 +172,10 @@ impl<'a> Scheduler<'a> {
     fn finish(&mut self, finished: FinishedAttempt, took: Duration) -> anyhow::Result<()> {
         let (step_id, attempt) = (finished.step.clone(), finished.attempt);
         self.running.remove(&step_id);
+        if self.running.is_empty() {
+            // A cancelled run's `always` steps start once the steps that it interrupted are gone.
+            self.worker.children.stop.allow_steps();
+        }
         self.advance(Some(finished))?;
         // The daemon has the last word on the outcome, since it checks the output and reads the report.
         // If it has none, the step has left the run.
@@ -195,12 +197,12 @@ impl<'a> Scheduler<'a> {
         })?;
         self.revision = Some(progress.revision);
         self.status = progress.status;
-        self.may_go_on = progress.drives && progress.status != RunStatus::Cancelled;
+        self.drives = progress.drives;
         self.more_may_be_ready = progress.ready.len() >= MAX_READY_LISTED;
         self.ready = progress.ready.into();
-        self.ready.retain(|step| !self.running.contains(&step.id));
+        self.ready.retain(|step| !self.running.contains_key(&step.id));
         // A paused run may have ready steps, but the daemon would refuse each claim.
-        if progress.status != RunStatus::Running {
+        if !matches!(progress.status, RunStatus::Running | RunStatus::Cancelled) {
             self.ready.clear();
         }
         for step in progress.changed {
@@ -209,6 +211,19 @@ impl<'a> Scheduler<'a> {
                 self.state_file.remove(&gone);
             }
         }
+        if self.must_interrupt_steps() {
+            self.worker.children.stop.interrupt_steps();
+        }
         Ok(())
+    }
+
+    /// A cancel ends every attempt under way. A second cancel does that to the cleanup.
+    fn must_interrupt_steps(&self) -> bool {
+        self.running.iter().any(|(step_id, &attempt)| {
+            let status = self.copy.outcome(step_id, attempt).map(|outcome| outcome.status);
+            let is_cancelled =
+                self.status == RunStatus::Cancelled && status == Some(AttemptStatus::Interrupted);
+            is_cancelled || !self.drives
+        })
     }
 }

@@ -61,6 +61,30 @@ fn a_cancel_from_another_terminal_stops_the_children() {
 }
 
 #[test]
+fn a_cancelled_run_cleans_up_after_its_steps_are_gone_until_it_is_cancelled_again() {
+    let sandbox = Sandbox::new();
+    pipeline(
+        &sandbox,
+        "
+  - {id: work, run: 'echo $$ > pids; exec sleep 600'}
+  - {id: next, needs: [work], run: touch next}
+  - {id: tidy, needs: [next], always: true, run: '! kill -0 $(cat pids)'}
+  - {id: slow, needs: [tidy], always: true, run: 'echo $$ >> pids; exec sleep 600'}
+",
+    );
+    let worker = begin(&sandbox, &["run", "job"]);
+    await_pids(&sandbox, 1);
+    let run = latest_run(&sandbox);
+    sandbox.orchd(&["cancel", id(&run)]);
+    let pids = await_pids(&sandbox, 2);
+    sandbox.orchd(&["cancel", id(&run)]);
+
+    let run = result(worker.wait_with_output().unwrap(), FAILED);
+    assert_eq!(history(&run), "work: interrupted; next:; tidy: completed; slow: interrupted");
+    assert!(!pids.into_iter().any(is_alive));
+}
+
+#[test]
 fn a_step_that_overruns_fails() {
     let sandbox = Sandbox::new();
     pipeline(&sandbox, "  - {id: a, run: sleep 600, timeout: 1}\n");

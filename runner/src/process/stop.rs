@@ -1,6 +1,6 @@
 //! What ends a wait early: Ctrl-C, SIGTERM, a cancel or a time limit.
 
-use std::io::{self, PipeReader, PipeWriter, Write};
+use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -12,34 +12,75 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::error::StepError;
 
-/// The worker's order to stop. Once given, it is never taken back.
+/// The orders that end all waiting.
 pub struct StopSignal {
-    is_raised: Arc<AtomicBool>,
-    /// Nobody reads from this pipe, so one byte in it wakes every thread that waits, now or later.
+    /// The worker is to stop. That is never taken back.
+    worker: Latch,
+    /// The steps under way are to stop, and others may follow them.
+    steps: Latch,
+}
+
+/// A flag that can be awaited together with pipes.
+struct Latch {
+    is_set: Arc<AtomicBool>,
+    /// No waiting thread reads from this pipe, so one byte in it wakes them all, now or later.
     reader: PipeReader,
     writer: PipeWriter,
+}
+
+impl Latch {
+    fn new() -> io::Result<Self> {
+        let (reader, writer) = io::pipe()?;
+        Ok(Self { is_set: Arc::default(), reader, writer })
+    }
+
+    fn set(&self) {
+        if !self.is_set.swap(true, Ordering::SeqCst) {
+            _ = (&self.writer).write(&[0]);
+        }
+    }
+
+    fn clear(&self) {
+        if self.is_set.swap(false, Ordering::SeqCst) {
+            _ = (&self.reader).read(&mut [0]);
+        }
+    }
+
+    fn is_set(&self) -> bool {
+        self.is_set.load(Ordering::SeqCst)
+    }
 }
 
 impl StopSignal {
     /// Takes over Ctrl-C and SIGTERM.
     pub fn register() -> io::Result<Self> {
-        let is_raised = Arc::default();
-        let (reader, writer) = io::pipe()?;
+        let worker = Latch::new()?;
         for signal in [SIGINT, SIGTERM] {
-            signal_hook::flag::register(signal, Arc::clone(&is_raised))?;
-            signal_hook::low_level::pipe::register(signal, writer.try_clone()?)?;
+            signal_hook::flag::register(signal, Arc::clone(&worker.is_set))?;
+            signal_hook::low_level::pipe::register(signal, worker.writer.try_clone()?)?;
         }
-        Ok(Self { is_raised, reader, writer })
+        Ok(Self { worker, steps: Latch::new()? })
     }
 
     pub fn raise(&self) {
-        if !self.is_raised.swap(true, Ordering::SeqCst) {
-            _ = (&self.writer).write(&[0]);
-        }
+        self.worker.set();
     }
 
     pub fn is_raised(&self) -> bool {
-        self.is_raised.load(Ordering::SeqCst)
+        self.worker.is_set()
+    }
+
+    /// Interrupts every step, until [`Self::allow_steps`].
+    pub fn interrupt_steps(&self) {
+        self.steps.set();
+    }
+
+    pub fn allow_steps(&self) {
+        self.steps.clear();
+    }
+
+    pub fn stops_steps(&self) -> bool {
+        self.worker.is_set() || self.steps.is_set()
     }
 }
 
@@ -57,7 +98,7 @@ impl<'a> Deadline<'a> {
     }
 
     pub fn check(&self) -> Result<(), StepError> {
-        if self.stop.is_raised() {
+        if self.stop.stops_steps() {
             return Err(StepError::Interrupted);
         }
         if self.started.elapsed() >= self.limit {
@@ -79,7 +120,9 @@ impl<'a> Deadline<'a> {
 
             let mut watched: Vec<_> =
                 pipes.iter().map(|pipe| PollFd::new(*pipe, PollFlags::POLLIN)).collect();
-            watched.push(PollFd::new(self.stop.reader.as_fd(), PollFlags::POLLIN));
+            for latch in [&self.stop.worker, &self.stop.steps] {
+                watched.push(PollFd::new(latch.reader.as_fd(), PollFlags::POLLIN));
+            }
             match poll(&mut watched, timeout) {
                 Ok(_) => {}
                 Err(Errno::EINTR) => continue,

@@ -2,7 +2,6 @@
 
 use anyhow::ensure;
 use orchd_proto::rpc::Outcome;
-use serde_json::Value;
 
 use super::context::StepContext;
 use crate::text::tail;
@@ -13,7 +12,6 @@ const REPORT_BYTES: usize = 64 << 10;
 pub fn perform(context: &StepContext, outcome: &mut Outcome) -> anyhow::Result<()> {
     let ended = context.commands.shell(&context.claim.input)?;
     outcome.report = tail(ended.stdout.trim_end(), REPORT_BYTES).to_owned();
-    outcome.output = serde_json::from_str(&outcome.report).ok().map(Value::Object);
     ensure!(ended.status.success(), "the command ended with {}", ended.failure());
     Ok(())
 }
