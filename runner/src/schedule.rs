@@ -16,6 +16,7 @@ use orchd_proto::rpc::{
 use crate::attempt::ClaimedStep;
 use crate::changes::RunWatcher;
 use crate::daemon::{Daemon, is_conflict};
+use crate::reporter::Allowance;
 use crate::run_copy::RunCopy;
 use crate::run_files::Durability;
 use crate::state_file::StateFile;
@@ -112,6 +113,11 @@ impl<'a> Scheduler<'a> {
                 self.advance(None)?;
             }
             let Some(step) = self.ready.pop_front() else { break };
+            if step.kind.asks_a_model() && self.worker.reporter.allowance() == Allowance::Nothing {
+                // The batch is at its cap or at a usage limit, so the run goes back to the queue.
+                self.ready.push_front(step);
+                break;
+            }
             claimed.extend(self.claim(step)?);
         }
         Ok(claimed)

@@ -19,6 +19,7 @@ use crate::text::{command_line, tail};
 const KEPT_BYTES: usize = 8 << 20;
 const MAX_BACKOFF: Duration = Duration::from_secs(300);
 
+#[derive(Clone)]
 pub struct CommandRunner<'a> {
     children: &'a Children,
     deadline: Deadline<'a>,
@@ -43,6 +44,16 @@ impl<'a> CommandRunner<'a> {
     /// Gives all the commands together this long from now, in place of `runs.timeout_seconds`.
     pub fn set_timeout(&mut self, seconds: u64) {
         self.deadline = Deadline::after(seconds, &self.children.stop);
+    }
+
+    /// The same deadline, environment and log, in another folder.
+    pub fn in_dir(&self, dir: impl Into<PathBuf>) -> Self {
+        Self { dir: dir.into(), ..self.clone() }
+    }
+
+    /// The deadline or a stop ends the pause with an error.
+    pub fn sleep(&self, pause: Duration) -> anyhow::Result<()> {
+        self.deadline.sleep(pause)
     }
 
     pub fn stream(
@@ -100,7 +111,7 @@ impl<'a> CommandRunner<'a> {
                 bail!("{fault} (gave up after {retries} retries)");
             }
             self.log.write(&format!("Trying again in {} ms, after: {error:#}", pause.as_millis()));
-            self.deadline.sleep(pause)?;
+            self.sleep(pause)?;
             pause = (pause * 2).min(MAX_BACKOFF);
             retries += 1;
         }

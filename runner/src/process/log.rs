@@ -5,6 +5,7 @@ use std::cell::Cell;
 use std::fs::File;
 use std::io::Write;
 use std::path::Path;
+use std::rc::Rc;
 
 use anyhow::Context;
 
@@ -15,24 +16,24 @@ const MAX_BYTES: usize = 32 << 20;
 const MAX_KEY_LINES: u32 = 128;
 const PRIVATE_KEY: &str = "PRIVATE KEY";
 
-/// The default log keeps nothing.
-#[derive(Default)]
+/// The default log keeps nothing. A clone is the same log.
+#[derive(Default, Clone)]
 pub struct AttemptLog {
-    file: Option<File>,
-    written: Cell<usize>,
+    file: Option<Rc<File>>,
+    written: Rc<Cell<usize>>,
     /// How many more lines may belong to a private key.
-    key_lines_left: Cell<u32>,
+    key_lines_left: Rc<Cell<u32>>,
 }
 
 impl AttemptLog {
     pub fn open(path: &Path) -> anyhow::Result<Self> {
         let file = File::options().create(true).append(true).open(path);
         let file = file.with_context(|| format!("cannot open the log {}", path.display()))?;
-        Ok(Self { file: Some(file), ..Self::default() })
+        Ok(Self { file: Some(Rc::new(file)), ..Self::default() })
     }
 
     pub fn write(&self, text: &str) {
-        let Some(mut file) = self.file.as_ref() else { return };
+        let Some(mut file) = self.file.as_deref() else { return };
         if self.written.get() > MAX_BYTES {
             return;
         }

@@ -11,4 +11,5 @@ pub use children::Children;
 pub use commands::{Captured, CommandRunner};
 pub use log::AttemptLog;
 pub use output::Stream;
+pub use stop::{Deadline, StopSignal};
 pub use watchdog::run_watchdog;
