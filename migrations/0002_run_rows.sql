@@ -78,7 +78,8 @@ WHEN NOT EXISTS (SELECT 1 FROM runs WHERE project = old.project AND version = ol
     WHERE project = old.project AND version = old.version AND (ad_hoc OR source <> 'registered');
 END;
 
--- Schema 1 kept all of a run in `runs.state`.
+-- Schema 1 kept all of a run in `runs.state`. It redacted values that steps still needed, and those are
+-- marked, so that they are never run.
 CREATE TEMP TABLE old_attempts AS
 SELECT runs.id AS run_id, step.key AS step, attempt.value ->> 'number' AS number, attempt.value AS record,
        runs.id || '/' || step.key || '/' || (attempt.value ->> 'number') AS name,
@@ -96,6 +97,7 @@ SELECT run_id, step, number,
        json_set(record,
                 '$.report', iif(report IS NULL, NULL, name || '/report'),
                 '$.output', iif(output IS NULL, NULL, name || '/output'),
+                '$.secret', iif(instr(concat(report, output), '[redacted]'), 'redacted', NULL),
                 '$.cost_unknown', json(iif(cost_unknown, 'true', 'false')))
 FROM old_attempts;
 DROP TABLE old_attempts;
@@ -105,7 +107,15 @@ SELECT runs.id, step.key, json_remove(step.value, '$.attempts') FROM runs, json_
 
 INSERT INTO run_setups
 SELECT id, json_object('version', state -> 'version', 'definition', state -> 'definition', 'task', state -> 'task',
-                       'cwd', state -> 'cwd', 'vars', state -> 'vars', 'started_at', state -> 'started_at')
+                       'cwd', state -> 'cwd', 'vars', state -> 'vars', 'started_at', state -> 'started_at',
+                       'redacted', json((
+                           SELECT json_group_array(json(part)) FROM (
+                               SELECT json_object('var', key) AS part FROM json_each(state, '$.vars')
+                               WHERE instr(value, '[redacted]')
+                               UNION ALL
+                               SELECT json_quote(key) FROM json_each(state)
+                               WHERE key IN ('task', 'definition') AND instr(value, '[redacted]')
+                                   AND status IN ('completed', 'cancelled')))))
 FROM runs;
 
 INSERT INTO run_sessions SELECT session_id, id FROM runs WHERE session_id IS NOT NULL;

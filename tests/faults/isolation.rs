@@ -61,7 +61,7 @@ fn advice_that_was_not_heard_is_given_later() {
 }
 
 #[test]
-fn a_hook_waits_only_for_its_own_projects_spool() {
+fn a_hook_or_a_command_waits_only_for_its_own_projects_spool() {
     let sandbox = Sandbox::new();
     let other = sandbox.root.join("other");
     std::fs::create_dir(&other).unwrap();
@@ -81,6 +81,9 @@ fn a_hook_waits_only_for_its_own_projects_spool() {
     std::fs::rename(&aside, &spool).unwrap();
 
     assert_holds(context(&player.write(None, "src/a.rs")), &["DELEGATION REQUIRED"]);
+    sandbox.orchd(&["runs"]);
+    sandbox.orchd(&["status"]);
+    assert_eq!(player.session()["direct_writes"][0]["path"], "src/a.rs");
     assert_eq!(sandbox.spooled(), 3);
     send(sandbox.command(HOOK), "fourth");
     assert_eq!(sandbox.spooled(), 0);

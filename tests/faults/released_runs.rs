@@ -9,6 +9,10 @@ use crate::sandbox::Sandbox;
 
 /// A sandbox with the recorded database, and the recorded calls. Their paths are moved into it.
 fn upgraded() -> (Sandbox, Vec<Value>) {
+    upgraded_with(|dump| dump)
+}
+
+fn upgraded_with(edit: fn(String) -> String) -> (Sandbox, Vec<Value>) {
     let sandbox = Sandbox::new();
     let read = |name: &str| {
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/upgrade").join(name);
@@ -16,7 +20,7 @@ fn upgraded() -> (Sandbox, Vec<Value>) {
     };
     sandbox.write(sandbox.orchd_home().config(), "[retention]\ndays = 0\n");
     let database = rusqlite::Connection::open(sandbox.orchd_home().database()).unwrap();
-    database.execute_batch(&read("0.1.0-runs.sql")).unwrap();
+    database.execute_batch(&edit(read("0.1.0-runs.sql"))).unwrap();
     drop(database);
     let calls = serde_json::from_str(&read("0.1.0-answers.json")).unwrap();
     (sandbox, calls)
@@ -78,4 +82,17 @@ fn a_conversation_goes_on_from_its_budget() {
         sandbox.hook(json!({"hook_event_name": "PreToolUse", "tool_name": "Agent", "tool_use_id": "t3", "tool_input": input}));
     let brief = answer["hookSpecificOutput"]["updatedInput"]["prompt"].as_str().unwrap();
     crate::check::assert_holds(brief, &["Build /orders", "One route is enough."]);
+}
+
+#[test]
+fn a_value_that_the_old_release_redacted_is_not_run() {
+    let (sandbox, calls) = upgraded_with(|dump| dump.replace("built plain", "built app:[redacted]@host"));
+    let run_id = calls[0]["params"]["run_id"].as_str().unwrap();
+    sandbox.write("fixed", "");
+    sandbox.try_orchd(&["resume", run_id]);
+    sandbox.call("run.approve", json!({"run_id": run_id}));
+    let resumed = sandbox.try_orchd(&["resume", run_id]);
+    let said = String::from_utf8_lossy(&[resumed.stdout, resumed.stderr].concat()).into_owned();
+    crate::check::assert_holds(&said, &["--from build"]);
+    assert!(!sandbox.project.join("shipped").exists());
 }

@@ -137,3 +137,14 @@ fn an_ad_hoc_pipeline_goes_with_its_run_and_a_defined_one_stays() {
     let names = column(&listing["pipelines"], "name");
     assert!(names.contains(&"mine") && !names.contains(&"adhoc-ask"), "{names:?}");
 }
+
+#[test]
+fn a_run_is_not_forgotten_while_its_worker_cleans_up() {
+    let sandbox = Sandbox::new();
+    pipeline(&sandbox, "  - {id: a, run: x}\n  - {id: tidy, needs: [a], always: true, run: x}\n");
+    let step = claimed_run(&sandbox);
+    sandbox.call("run.cancel", json!({"run_id": step["run_id"]}));
+    assert_holds(&sandbox.orchd_error(&["forget", "--project"]), &["is running"]);
+    sandbox.call("run.release", json!({"run_id": step["run_id"], "worker": step["worker"]}));
+    sandbox.orchd(&["forget", "--project"]);
+}

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use orchd_proto::rpc::{HookAnswer, HookEvent};
+use serde::Serialize;
 
 use super::methods::guarded;
 use super::spool::{self, Lane};
@@ -29,11 +30,33 @@ pub fn receive(HookEvent { envelope }: HookEvent, shared: &Shared) -> Result<Hoo
     Ok(HookAnswer { output: output.map_err(anyhow::Error::from)? })
 }
 
-/// Replays the spool if it can. Queries are still answered while nothing can be written.
-pub fn catch_up(shared: &Shared) {
-    if let Err(error) = drain_spool(shared) {
+/// Replays the events that a call could see: those of the project that its params name, or else all.
+/// Queries are still answered while nothing can be written.
+pub fn catch_up(shared: &Shared, params: &impl Serialize) {
+    let mut waiting = shared.spool.waiting(&shared.engine);
+    if waiting.is_empty() {
+        return;
+    }
+    if let Some(folder) = folder_named_by(shared, params) {
+        let own = shared.spool.lane(Some(&folder));
+        waiting.retain(|(_, lane)| Arc::ptr_eq(lane, &own));
+    }
+    if let Err(error) = replay_all(shared, waiting) {
         tracing::warn!("cannot replay the spool: {}", log::safe(&error));
     }
+}
+
+/// `None` also for a session that is not known, since its first event may be in any project's spool.
+fn folder_named_by(shared: &Shared, params: &impl Serialize) -> Option<PathBuf> {
+    let params = serde_json::to_value(params).ok()?;
+    let database = &shared.engine.database;
+    if let Some(run_id) = params["run_id"].as_str() {
+        return database.read(|tx| tx.run_folder(run_id)).ok()?;
+    }
+    if let Some(session_id) = params["session_id"].as_str() {
+        return Some(database.read(|tx| tx.session(session_id)).ok()??.start_folder);
+    }
+    params["cwd"].as_str().map(PathBuf::from).filter(|cwd| cwd.is_absolute())
 }
 
 pub fn drain_spool(shared: &Shared) -> Result<()> {

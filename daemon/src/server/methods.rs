@@ -20,10 +20,8 @@ pub fn calls(shared: &Arc<Shared>) -> Methods {
     let mut table = Table(RpcModule::from_arc(shared.clone()));
     engine::each_call(&mut table);
     table.add(HookEvent::NAME, events::receive);
-    table.add(DaemonStatus::NAME, |DaemonStatus {}, shared| {
-        events::catch_up(shared);
-        Ok(shared.status.clone())
-    });
+    // Every command asks this first, so it waits for no project's spool.
+    table.add(DaemonStatus::NAME, |DaemonStatus {}, shared| Ok(shared.status.clone()));
     table.add(DaemonStop::NAME, |DaemonStop {}, shared| {
         shared.stop("asked to");
         Ok(shared.status.clone())
@@ -48,7 +46,7 @@ struct Table(RpcModule<Shared>);
 impl CallVisitor for Table {
     fn visit<C: Call>(&mut self) {
         self.add(C::NAME, |params: C, shared| {
-            events::catch_up(shared);
+            events::catch_up(shared, &params);
             params.call(&shared.engine)
         });
     }

@@ -73,6 +73,7 @@ impl Tx<'_> {
                 "SELECT 'session', id, last_event_us FROM sessions WHERE last_event_us < ?1 AND {}
                  UNION ALL
                  SELECT 'run', id, updated_us FROM runs WHERE updated_us < ?1 AND status IN ('completed', 'cancelled')
+                     AND NOT has_worker
                  ORDER BY 3 LIMIT ?2",
                 is_free_of_runs()
             ),
@@ -125,13 +126,14 @@ impl Tx<'_> {
     }
 
     /// The runs that would go with a session or project, each with its status.
+    /// One that a worker still works on counts as running, as when it cleans up after a cancel.
     pub fn runs_to_forget(
         &self,
         session_id: Option<&str>,
         project: Option<&str>,
     ) -> Result<Vec<(String, String)>> {
         let query = format!(
-            "SELECT id, status FROM runs AS candidate
+            "SELECT id, iif(has_worker, 'running', status) FROM runs AS candidate
              WHERE project = ?2 OR id IN (SELECT run_id FROM run_sessions WHERE session_id = ?1)
                 OR EXISTS (SELECT 1 FROM sessions WHERE sessions.id = ?1 AND {})",
             takes_part_in("id = candidate.id")
@@ -194,5 +196,5 @@ fn takes_part_in(runs: &str) -> String {
 
 /// A condition on `sessions`: no unfinished run needs it.
 fn is_free_of_runs() -> String {
-    format!("NOT {}", takes_part_in("status NOT IN ('completed', 'cancelled')"))
+    format!("NOT {}", takes_part_in("has_worker OR status NOT IN ('completed', 'cancelled')"))
 }

@@ -206,10 +206,24 @@ impl Run {
         for later in self.descendants(index) {
             self.undo(later, now);
         }
+        if result.status() == AttemptStatus::Completed {
+            self.complete_steps_within(index, &result, now);
+        }
         let number = self.add_attempt(index, start, now);
         self.end_attempt(index, number, result, now);
         self.derive_statuses();
         Ok(())
+    }
+
+    /// A list or a nested pipeline that a person did by hand has no unfinished step left in it.
+    fn complete_steps_within(&mut self, group: NodeIndex, result: &Judged, now: Timestamp) {
+        for child in self.nodes[group].children.sorted.clone() {
+            if !self.nodes[child].standing.is_met {
+                self.complete_steps_within(child, result, now);
+                let number = self.add_attempt(child, Start::Plain, now);
+                self.end_attempt(child, number, result.clone(), now);
+            }
+        }
     }
 
     pub(super) fn check_recordable(&self, index: NodeIndex) -> Result<()> {
@@ -387,6 +401,12 @@ impl Run {
             }
             for later in self.descendants(outer) {
                 self.undo(later, now);
+            }
+            // A failure that was allowed kept its count at the resume, and now starts afresh too.
+            for redone in self.descendants(outer).into_iter().chain([outer]) {
+                if self.nodes[redone].history.rounds_caused > 0 {
+                    self.edit_marks(redone).rounds_caused = 0;
+                }
             }
         }
         self.derive_statuses();

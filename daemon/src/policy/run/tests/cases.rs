@@ -65,6 +65,28 @@ fn a_failure_goes_back_until_its_cap_and_a_resume_gives_fresh_rounds() {
 }
 
 #[test]
+fn a_redo_gives_fresh_rounds_to_a_failure_that_was_allowed() {
+    let steps = "
+  - {id: a, run: x}
+  - {id: b, needs: [a], run: x, allow_failure: true, on_failure: {redo: a, max: 1}}";
+    let mut bench = check(steps, &[("b", 9)], "a b! a b!", RunStatus::Completed);
+    bench.resume();
+    bench.run.redo(bench.run.step("a").unwrap(), NOW);
+    assert_eq!(bench.work(&[("b", 9)]), "a b! a b!");
+}
+
+#[test]
+fn a_list_that_is_completed_by_hand_has_only_completed_items() {
+    let mut bench =
+        check("\n  - {id: a, for_each: [x, y], run: x}", &[("a[0]", 1)], "a[0]! a[1]", RunStatus::Failed);
+    bench.run.forgive_failures();
+    let list = bench.run.step("a").unwrap();
+    let by_hand = bench.run.judge_by_hand(list, Outcome::new(AttemptStatus::Completed)).unwrap();
+    bench.run.record(list, Start::Plain, by_hand, NOW).unwrap();
+    assert_eq!(bench.statuses(), ["a completed", "a[0] completed", "a[1] completed"]);
+}
+
+#[test]
 fn retries_come_before_a_round() {
     let steps = "
   - {id: a, run: x}
