@@ -216,6 +216,8 @@ wire! {
         Permission { rules: Vec<String> },
         /// A usage limit or a rate limit.
         Limit { resets_at: Option<Timestamp> },
+        /// It waits for something outside, such as CI, and is to look again at that time.
+        Wait { until: Timestamp },
         SignIn,
         /// The attempt was stopped at one of the run's caps.
         Budget,

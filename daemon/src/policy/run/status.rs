@@ -1,7 +1,7 @@
 //! Derives each step's status, and the run's, from the attempts.
 
 use orchd_proto::pipeline::StepKind;
-use orchd_proto::rpc::{AttemptStatus, RunStatus, StepStatus};
+use orchd_proto::rpc::{AttemptStatus, Obstacle, RunStatus, StepStatus};
 
 use super::Run;
 use super::graph::{Node, NodeIndex, Shape};
@@ -103,7 +103,12 @@ impl Run {
             Some(Halt::CleaningUp) => (true, !is_cleanup),
             Some(Halt::Paused(_)) | None => (false, false),
         };
-        let has_rounds_left = node.on_failure().is_some_and(|rule| node.history.rounds_caused < rule.max);
+        let has_rounds_left = node.on_failure().is_some_and(|rule| {
+            // A step that a person could do by hand has a trouble of its own, which redoing others would not mend.
+            let obstacle = node.current_attempt().and_then(|attempt| attempt.obstacle.as_ref());
+            let is_its_own = matches!(obstacle, Some(Obstacle::ByHand { .. })) && rule.redo != node.step.id;
+            node.history.rounds_caused < rule.max && !is_its_own
+        });
         let awaits_round = status == StepStatus::Failed && has_rounds_left && around.is_open && !is_cancelled;
         let is_acceptable = match status {
             StepStatus::Completed | StepStatus::Skipped => true,

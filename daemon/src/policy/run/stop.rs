@@ -62,7 +62,10 @@ impl Run {
             },
             RunStatus::Failed => self.failed_steps().first().map(|&step| Stop::Failed(step)),
             RunStatus::Blocked => {
-                self.steps_that_are(StepStatus::Blocked).first().map(|&step| Stop::Blocked(step))
+                // A step that only waits must not hide one that needs a person.
+                let only_waits =
+                    |&step: &NodeIndex| matches!(self.obstacle_of(step), Some(Obstacle::Wait { .. }));
+                self.steps_that_are(StepStatus::Blocked).into_iter().min_by_key(only_waits).map(Stop::Blocked)
             }
             RunStatus::Waiting => Some(Stop::Approval),
             RunStatus::Completed => self.steps().into_iter().find_map(|step| match self.obstacle_of(step) {
@@ -136,6 +139,8 @@ impl Run {
             Stop::Failed(step) | Stop::Blocked(step) => match self.obstacle_of(step) {
                 Some(Obstacle::Permission { .. }) => Need::Permission,
                 Some(Obstacle::Limit { .. }) => Need::Limit,
+                Some(Obstacle::Wait { .. }) if self.progress.queued => return None,
+                Some(Obstacle::Wait { .. }) => Need::Driver,
                 Some(Obstacle::SignIn) => Need::SignIn,
                 Some(Obstacle::Budget) => Need::Budget,
                 Some(Obstacle::Review { .. }) => Need::Review,
@@ -169,6 +174,7 @@ impl Run {
             Some(Stop::ChangesRequested { redo, .. }) => {
                 return vec![resume(&[format!("--from {}", word(redo))])];
             }
+            Some(Stop::Blocked(_)) if self.need().is_none() => return vec!["orchd work".to_owned()],
             Some(Stop::Approval) => true,
             Some(Stop::Paused(_) | Stop::NoDriver | Stop::Failed(_) | Stop::Blocked(_)) => false,
         };
@@ -204,6 +210,7 @@ impl Run {
                 }
                 Some(
                     Obstacle::Limit { .. }
+                    | Obstacle::Wait { .. }
                     | Obstacle::SignIn
                     | Obstacle::Budget
                     | Obstacle::Review { .. }

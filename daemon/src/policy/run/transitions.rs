@@ -346,14 +346,14 @@ impl Run {
         self.derive_statuses();
     }
 
-    /// Gives the run to `driver`. Steps that met a usage limit are ready again.
+    /// Gives the run to `driver`. Steps that met a usage limit, or that only wait, are ready again.
     pub fn take_over(&mut self, driver: Driver, budget: Budget) -> Result<()> {
         if self.is_cancelled() {
             return Err(Error::Conflict(format!("run {} was cancelled; start a new one", self.id)));
         }
         for index in self.steps_that_are(StepStatus::Blocked) {
             let obstacle = self.nodes[index].current_attempt().and_then(|attempt| attempt.obstacle.as_ref());
-            if matches!(obstacle, Some(Obstacle::Limit { .. })) {
+            if matches!(obstacle, Some(Obstacle::Limit { .. } | Obstacle::Wait { .. })) {
                 let history = self.edit_marks(index);
                 history.forgiven_through = history.attempts.len();
             }

@@ -85,6 +85,7 @@ enum SecretRecord {
 enum ObstacleRecord {
     Permission { rules: Vec<String> },
     Limit { resets_at: Option<Timestamp> },
+    Wait { until: Timestamp },
     SignIn,
     Budget,
     ByHand { set: Vec<String>, worth_retrying: bool },
@@ -165,6 +166,7 @@ impl From<Obstacle> for ObstacleRecord {
         match obstacle {
             Obstacle::Permission { rules } => Self::Permission { rules },
             Obstacle::Limit { resets_at } => Self::Limit { resets_at },
+            Obstacle::Wait { until } => Self::Wait { until },
             Obstacle::SignIn => Self::SignIn,
             Obstacle::Budget => Self::Budget,
             Obstacle::ByHand { set, worth_retrying } => Self::ByHand { set, worth_retrying },
@@ -179,6 +181,7 @@ impl From<ObstacleRecord> for Obstacle {
         match record {
             ObstacleRecord::Permission { rules } => Self::Permission { rules },
             ObstacleRecord::Limit { resets_at } => Self::Limit { resets_at },
+            ObstacleRecord::Wait { until } => Self::Wait { until },
             ObstacleRecord::SignIn => Self::SignIn,
             ObstacleRecord::Budget => Self::Budget,
             ObstacleRecord::ByHand { set, worth_retrying } => Self::ByHand { set, worth_retrying },
