@@ -7,6 +7,9 @@ use serde_json::{Map, Value};
 use super::Page;
 use crate::pipeline::{Budget, Pipeline, StepKind};
 
+/// The longest report or output that a step can use. A longer report may be only the end of what was printed.
+pub const MAX_OUTPUT_BYTES: usize = 8 << 20;
+
 words! {
     pub enum RunStatus {
         Running,
@@ -156,6 +159,8 @@ wire! {
         pub question_id: Option<String>,
         /// The output of the attempt that completed it.
         pub output: Option<Value>,
+        /// That output as JSON text, if `output` cannot hold its numbers as they were printed.
+        pub output_text: Option<String>,
         pub tokens: u64,
         pub estimated_tokens: Option<u64>,
         pub attempts: Vec<Attempt>,
@@ -287,6 +292,9 @@ wire! {
         /// That step's output.
         #[serde(default)]
         pub set: Map<String, Value>,
+        /// Merged into the run's `vars`. A run that has ended takes a secret only this way.
+        #[serde(default, skip_serializing_if = "Map::is_empty")]
+        pub vars: Map<String, Value>,
         /// New caps.
         #[serde(default)]
         pub budget: Budget,
@@ -333,6 +341,7 @@ impl RunResume {
             from: None,
             mark_complete: None,
             set: Map::new(),
+            vars: Map::new(),
             budget: Budget::default(),
         }
     }

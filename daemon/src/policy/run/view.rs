@@ -134,6 +134,7 @@ impl Run {
             stale: node.checkpoint().is_none()
                 && attempts.iter().any(|attempt| attempt.outcome.status == AttemptStatus::Completed),
             output: node.checkpoint().and_then(|_| attempts.last()?.outcome.output.clone()),
+            output_text: None,
             tokens: attempts.iter().fold(0, |sum, attempt| sum.saturating_add(attempt.outcome.tokens)),
             estimated_tokens: node.step.estimated_tokens,
             attempts,
