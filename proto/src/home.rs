@@ -77,12 +77,18 @@ impl Home {
 
     /// Holds a folder for each headless run, named by its id.
     pub fn runs(&self) -> PathBuf {
-        self.dir.join("runs")
+        // A host's permission rules match real paths only.
+        self.dir.canonicalize().unwrap_or_else(|_| self.dir.clone()).join("runs")
     }
 
     /// Locked by a worker for as long as it lives. The worker picks `token` at random.
     pub fn worker_lock(&self, token: u32) -> PathBuf {
         self.dir.join("workers").join(format!("{token:08x}.lock"))
+    }
+
+    /// Every `orchd work` holds a shared lock on it.
+    pub fn work_lock(&self) -> PathBuf {
+        self.dir.join("work.lock")
     }
 
     pub fn logs(&self) -> PathBuf {
