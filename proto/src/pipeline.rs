@@ -52,7 +52,7 @@ pub struct Step {
     /// That pipeline's inputs. A string is a template.
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     pub with: Map<String, Value>,
-    /// Built-in logic: the project's checks, or what runs around an agent step in a headless run.
+    /// Built-in logic: the project's checks, or a headless run's work with git and GitHub.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub uses: Option<Uses>,
     /// The agent's task, as a template. By default, the run's task.
@@ -149,6 +149,38 @@ pub enum Uses {
     IssuePullRequest,
     #[serde(rename = "issue.review")]
     IssueReview,
+    /// As `issue.plan`, for a run whose task is a sentence and not an issue.
+    #[serde(rename = "task.plan")]
+    TaskPlan,
+    #[serde(rename = "pr.inspect")]
+    PullInspect,
+    #[serde(rename = "pr.fix")]
+    PullFix,
+    #[serde(rename = "pr.push")]
+    PullPush,
+    #[serde(rename = "pr.wait")]
+    PullWait,
+}
+
+impl Uses {
+    /// The kind that it gives its step. `None` if it runs around the step's `agent`.
+    fn kind(self) -> Option<StepKind> {
+        match self {
+            Self::Checks => Some(StepKind::Checks),
+            // The worker runs git and `gh` for these, and no model.
+            Self::PullInspect | Self::PullPush | Self::PullWait => Some(StepKind::Shell),
+            Self::IssuePlan
+            | Self::IssueBuild
+            | Self::IssuePullRequest
+            | Self::IssueReview
+            | Self::TaskPlan
+            | Self::PullFix => None,
+        }
+    }
+
+    pub fn wraps_an_agent(self) -> bool {
+        self.kind().is_none()
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -229,9 +261,9 @@ impl Step {
             ("approval", self.approval.is_some(), StepKind::Approval),
             ("command", self.command.is_some(), StepKind::SlashCommand),
             ("pipeline", self.pipeline.is_some(), StepKind::Pipeline),
-            ("uses", self.uses == Some(Uses::Checks), StepKind::Checks),
         ];
-        keys.into_iter().filter(|(_, is_given, _)| *is_given).map(|(key, _, kind)| (key, kind)).collect()
+        let given = keys.into_iter().filter(|(_, is_given, _)| *is_given).map(|(key, _, kind)| (key, kind));
+        given.chain(self.uses.and_then(Uses::kind).map(|kind| ("uses", kind))).collect()
     }
 
     /// `None` for a step that the checks refuse.

@@ -176,6 +176,12 @@ pub struct Runs {
     pub base_branch: Option<String>,
     /// A command that a worker runs when a run ends or needs a person. Read from the user's settings only.
     pub notify: Option<String>,
+    /// Bots on GitHub whose comments, reviews and labels count as a collaborator's.
+    pub trusted_bots: Vec<String>,
+    /// Seconds between two looks at GitHub, for checks or for labelled issues.
+    pub poll_seconds: u64,
+    /// Seconds that a commit's checks may take to start.
+    pub checks_start_seconds: u64,
 }
 
 /// Read from the user's settings only, since the database serves all projects.

@@ -34,7 +34,8 @@ impl Phase {
             Uses::IssueBuild => Some(Self::Build),
             Uses::IssuePullRequest => Some(Self::PullRequest),
             Uses::IssueReview => Some(Self::Review),
-            Uses::Checks => None,
+            Uses::TaskPlan => Some(Self::Plan),
+            Uses::Checks | Uses::PullInspect | Uses::PullFix | Uses::PullPush | Uses::PullWait => None,
         }
     }
 
