@@ -5,8 +5,8 @@ use orchd_proto::rpc::{Execution, ExecutionDetail, Handoff, HandoffStatus, Run, 
 
 use super::script::Spawn;
 use crate::overview::paint::{BOLD, BUSY, DIM, GOOD, Line, PLAIN, columns, sign, tokens};
-use crate::overview::screen::steps_done;
 use crate::overview::tree::agent_tree;
+use crate::views::steps::tally;
 use crate::views::words::{count, percent};
 
 pub struct Narrator {
@@ -96,7 +96,8 @@ impl Narrator {
         fact("Handoffs", format!("{delivered} of {} delivered", handoffs.len()))?;
         fact("File guard", count(session.direct_writes.len(), "direct edit"))?;
         runs.iter().try_for_each(|run| {
-            let steps = format!("{}/{} steps", steps_done(run), run.steps.len());
+            let (done, all) = tally(run, None);
+            let steps = format!("{done}/{all} steps");
             fact("Run", format!("{} {}, {steps}, {} tokens", run.pipeline, run.status, tokens(run.tokens)))
         })
     }

@@ -1,9 +1,12 @@
 //! The flags that `orchd run` and `orchd resume` share.
 
 use std::num::NonZeroUsize;
+use std::path::Path;
 
 use orchd_proto::pipeline::Budget;
-use orchd_runner::{DriveRequest, Options};
+use orchd_runner::{DriveRequest, Options, Stub};
+
+use crate::output::printable;
 
 #[derive(clap::Args)]
 pub struct DriveFlags {
@@ -34,6 +37,12 @@ pub struct DriveFlags {
     /// Pause the run once it has worked for this long
     #[arg(long, value_name = "N")]
     budget_seconds: Option<u64>,
+    /// Pause the run once it has cost this many dollars
+    #[arg(long, value_name = "DOLLARS", value_parser = dollars)]
+    budget_usd: Option<f64>,
+    /// Ask no model, and take each step's answers from this YAML file
+    #[arg(long, value_name = "FILE", value_parser = stub)]
+    stub: Option<Stub>,
     /// Work in the background, and return once the run is under way
     #[arg(long)]
     detach: bool,
@@ -48,17 +57,29 @@ impl DriveFlags {
                 permission_mode: self.permission_mode,
                 allowed_tools: self.allowed_tools,
                 skip_cleanup: self.skip_cleanup,
+                stub: self.stub,
             },
             vars: self.vars.into_iter().map(|(key, value)| (key, value.into())).collect(),
             budget: Budget {
                 tokens: self.budget_tokens,
                 spawns: self.budget_spawns,
                 seconds: self.budget_seconds,
-                ..Budget::default()
+                usd: self.budget_usd,
             },
             detach: self.detach,
         }
     }
+}
+
+pub fn dollars(text: &str) -> Result<f64, String> {
+    match text.trim_start_matches('$').parse::<f64>() {
+        Ok(dollars) if dollars.is_finite() && dollars > 0.0 => Ok(dollars),
+        Ok(_) | Err(_) => Err("write an amount above 0, such as 15 or 0.50".to_owned()),
+    }
+}
+
+fn stub(path: &str) -> Result<Stub, String> {
+    Stub::read(Path::new(path)).map_err(|error| printable(&format!("{error:#}")))
 }
 
 /// Parses `KEY=VALUE`.

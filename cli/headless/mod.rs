@@ -1,6 +1,8 @@
-//! What `orchd run` and `orchd resume` share: their flags, and all that they print.
+//! What the commands that move a run share: their flags, and all that they print.
 
+pub mod answer;
 pub mod flags;
+mod news;
 pub mod preview;
 pub mod progress;
 pub mod summary;

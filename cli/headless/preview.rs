@@ -1,17 +1,45 @@
 //! Puts into words what a run will do.
 
-use orchd_runner::{Preview, Terms};
+use orchd_proto::pipeline::StepKind;
+use orchd_runner::{Preview, StepPreview, Terms};
+
+use crate::output::one_line;
+use crate::views::pipeline::{flow, on_failure};
+use crate::views::words::count;
 
 pub fn dry_run(preview: &Preview) -> String {
     let mut lines =
         vec![format!("Dry run of {}: nothing is created.", preview.pipeline), terms(&preview.terms)];
     lines.extend(indented(&preview.setup));
-    for step in &preview.steps {
-        let after = if step.needs.is_empty() { "" } else { ", after " };
-        lines.push(format!("Step {}{after}{}", step.id, step.needs.join(", ")));
-        lines.extend(indented(&step.commands));
-    }
+    lines.extend(preview.steps.iter().flat_map(step_lines));
     lines.join("\n")
+}
+
+fn step_lines(StepPreview { outline, commands }: &StepPreview) -> Vec<String> {
+    let step = &outline.definition;
+    let mut title = format!("Step {}", outline.id);
+    if !outline.needs.is_empty() {
+        title += &format!(", after {}", outline.needs.join(", "));
+    }
+    for part in [flow(step), on_failure(step)].concat() {
+        title += &format!("; {}", one_line(&part, 120));
+    }
+    let mut lines = vec![title];
+    lines.extend(outline.items.map(|items| format!("  # its list has {}", count(items as usize, "item"))));
+    lines.extend(indented(commands));
+    lines.extend(outline.error.as_ref().map(|error| format!("  It would fail: {error}")));
+    if step.kind() != Some(StepKind::Agent) || step.uses.is_some() || outline.error.is_some() {
+        return lines;
+    }
+    let Some(brief) = &outline.input else {
+        lines.push("  Its brief reads values that only the run will give.".to_owned());
+        return lines;
+    };
+    let whose = if step.for_each.is_some() { "The brief of its first item" } else { "Its brief" };
+    let without = if outline.needs.is_empty() { "" } else { ", without the reports of earlier steps" };
+    lines.push(format!("  {whose}{without}:"));
+    lines.extend(brief.lines().map(|line| format!("  | {line}").trim_end().to_owned()));
+    lines
 }
 
 fn indented(commands: &[String]) -> impl Iterator<Item = String> {
@@ -37,6 +65,11 @@ pub fn terms(terms: &Terms) -> String {
         }
         lines.push(format!("Model: {}", models.join("; ")));
         lines.extend(permissions);
+    } else if let Some(stub) = &terms.stub {
+        lines.push(format!(
+            "Stub: answers come from {}. Commands with none there really run.",
+            stub.display()
+        ));
     } else {
         lines.push("No step uses a model.".to_owned());
     }

@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use console::Term;
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
-use orchd_proto::rpc::{Outcome, Run};
+use orchd_proto::rpc::{Outcome, Run, RunStep};
 use orchd_runner::{Reporter, Terms};
 
+use super::news::News;
 use super::preview;
 use crate::output::{Format, printable};
 
@@ -17,18 +18,31 @@ pub struct Progress {
     display: MultiProgress,
     /// The live line of each running step. A line is cleared when it is dropped.
     live_lines: Mutex<HashMap<String, ProgressBar>>,
+    news: Mutex<News>,
 }
 
 impl Progress {
     pub fn new(format: Format) -> Self {
         let term = if format.json { Term::stderr() } else { Term::stdout() };
         let display = MultiProgress::with_draw_target(ProgressDrawTarget::term(term.clone(), 10));
-        Self { term, display, live_lines: Mutex::default() }
+        Self { term, display, live_lines: Mutex::default(), news: Mutex::new(News::new()) }
     }
 
     pub fn say(&self, text: &str) {
         // A reader that has left is no reason to stop the run.
         self.display.suspend(|| _ = self.term.write_str(&(printable(text) + "\n")));
+    }
+
+    /// Says what the daemon has decided since the last line.
+    pub fn catch_up(&self) {
+        let lines = self.news().take_lines();
+        for line in lines {
+            self.say(&line);
+        }
+    }
+
+    fn news(&self) -> MutexGuard<'_, News> {
+        self.news.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn live_lines(&self) -> MutexGuard<'_, HashMap<String, ProgressBar>> {
@@ -39,10 +53,24 @@ impl Progress {
 impl Reporter for Progress {
     fn run_started(&self, run: &Run, terms: &Terms) {
         self.say(&format!("Run {} of {}\n{}", run.run_id, run.pipeline, preview::terms(terms)));
+        self.news().note_run(run);
+    }
+
+    fn run_followed(&self, run: &Run) {
+        self.say(&format!(
+            "Run {} of {} goes on in the background. This follows it, and Ctrl-C leaves it running.",
+            run.run_id, run.pipeline
+        ));
+        self.news().note_run(run);
+    }
+
+    fn step_changed(&self, step: &RunStep) {
+        self.news().note(step);
     }
 
     fn step_started(&self, step_id: &str, attempt: u32) {
-        let again = if attempt > 1 { format!(" (attempt {attempt})") } else { String::new() };
+        self.catch_up();
+        let again = self.news().which_try(step_id, attempt);
         self.say(&format!("{step_id}: started{again}"));
         if self.display.is_hidden() {
             return;
@@ -63,8 +91,12 @@ impl Reporter for Progress {
 
     fn step_ended(&self, step_id: &str, outcome: &Outcome, took: Duration) {
         self.live_lines().remove(step_id);
+        for refusal in &outcome.refusals {
+            self.say(&format!("{step_id}: refused {refusal}"));
+        }
         let used = usage(outcome.tokens, outcome.cost_usd);
         self.say(&format!("{step_id}: {} after {} s{used}", outcome.status, took.as_secs()));
+        self.catch_up();
     }
 }
 

@@ -3,15 +3,19 @@
 use std::path::Path;
 use std::process::ExitCode;
 
-use orchd_proto::rpc::{Run, RunStatus, RunStep, StepStatus};
+use orchd_proto::rpc::{Run, RunStatus, RunStep};
 use orchd_runner::{DetachedWorker, Driven, StoppedRun};
 use serde::Serialize;
 
 use super::progress::{Progress, usage};
 use crate::output::{self, Format};
+use crate::views::run::{awaiting_approval, reject_command};
+use crate::views::steps::holding_up;
+use crate::views::words::count;
 
 const WAITS_FOR_A_PERSON: u8 = 3;
 const INTERRUPTED: u8 = 130;
+const LISTED_STEPS: usize = 10;
 
 #[derive(Serialize)]
 struct Summary<'a> {
@@ -25,6 +29,7 @@ pub fn print(driven: &Driven, progress: &Progress, format: Format) -> anyhow::Re
         Driven::Detached(worker) => return format.print(worker, describe_detached),
         Driven::Stopped(stopped) => stopped,
     };
+    progress.catch_up();
     let text = describe_stopped(stopped);
     let printed = if format.json {
         progress.say(&text);
@@ -65,9 +70,16 @@ fn describe_detached(worker: &DetachedWorker) -> String {
 
 fn describe_stopped(stopped: &StoppedRun) -> String {
     let run = &stopped.run;
-    let mut lines = vec![format!("Run {}: {}{}", run.run_id, run.status, usage(run.tokens, run.cost_usd))];
+    let stub = if run.stub { " with a stub" } else { "" };
+    let mut lines =
+        vec![format!("Run {}: {}{stub}{}", run.run_id, run.status, usage(run.tokens, run.cost_usd))];
     if !run.status.has_ended() {
-        lines.extend(run.steps.iter().filter_map(|step| why_it_holds_up(stopped, step)));
+        let holding_up = holding_up(run);
+        lines.extend(holding_up.iter().take(LISTED_STEPS).filter_map(|step| why_it_holds_up(stopped, step)));
+        if holding_up.len() > LISTED_STEPS {
+            let more = count(holding_up.len() - LISTED_STEPS, "more step");
+            lines.push(format!("For {more}, see `orchd runs {}`.", run.run_id));
+        }
     }
     if run.status == RunStatus::Paused {
         lines.push(format!("Paused: {}", run.reason.as_deref().unwrap_or("no worker drives it")));
@@ -77,16 +89,15 @@ fn describe_stopped(stopped: &StoppedRun) -> String {
         lines.push("To go on:".to_owned());
         lines.extend(run.next.iter().map(|command| format!("  {command}")));
     }
+    if let Some(step) = awaiting_approval(run).next() {
+        lines.push(format!("To say no:\n  {}", reject_command(run, step)));
+    }
     lines.join("\n")
 }
 
-/// None for a step that does not hold the run up.
 fn why_it_holds_up(stopped: &StoppedRun, step: &RunStep) -> Option<String> {
     if let Some(question) = &step.question {
         return Some(format!("Step {} asks: {question}", step.id));
-    }
-    if !matches!(step.status, StepStatus::Failed | StepStatus::Blocked) {
-        return None;
     }
     let attempt = step.attempts.last()?;
     let error = attempt.outcome.error.as_deref().unwrap_or("no reason was recorded");

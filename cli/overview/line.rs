@@ -7,9 +7,9 @@ use orchd_proto::home::Home;
 use orchd_proto::rpc::{Activity, ActivityGet, ConfigGet, LoopStatus, Run, RunGet, RunStatus, Scope};
 
 use super::paint::{BUSY, DIM, Line, PLAIN, WARN, sign};
-use super::screen::steps_done;
 use super::snapshot::off_notice;
 use crate::views::scope::found;
+use crate::views::steps::{position, tally};
 use crate::views::words::{count, percent};
 
 /// The line for a session. It never starts the daemon.
@@ -56,7 +56,8 @@ fn agents(activity: &Activity) -> Line {
 }
 
 fn progress(run: &Run) -> Line {
-    let line = Line::of(PLAIN, format!("{} {}/{}", run.pipeline, steps_done(run), run.steps.len()));
+    let (done, all) = tally(run, None);
+    let line = Line::of(PLAIN, format!("{} {done}/{all}{}", run.pipeline, position(run)));
     if run.status == RunStatus::Running {
         line
     } else {

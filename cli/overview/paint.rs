@@ -70,7 +70,7 @@ pub fn sign(status: impl Display) -> (&'static str, Style) {
         "completed" | "done" => ("✓", GOOD),
         "running" | "requested" => ("●", BUSY),
         "failed" | "denied" | "interrupted" => ("✗", BAD),
-        "pending" | "ready" | "cancelled" => ("○", DIM),
+        "pending" | "ready" | "cancelled" | "skipped" => ("○", DIM),
         _ => ("◆", WARN),
     }
 }

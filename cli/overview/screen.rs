@@ -1,15 +1,18 @@
 //! The screen of `orchd status`.
 
 use jiff::Timestamp;
-use orchd_proto::rpc::{Counters, Loop, Run, RunStatus, Session, StepStatus};
+use orchd_proto::rpc::{Counters, Loop, Run, RunStatus, Session};
 
 use super::paint::{BAD, BOLD, DIM, GOOD, Line, PLAIN, WARN, columns, sign, tokens};
 use super::snapshot::{Activity, DAYS, Snapshot};
 use super::tree::agent_tree;
+use crate::views::steps::{state, tally, worth_listing};
 use crate::views::words::{count, duration, percent};
 
 /// More runs than this are counted and not drawn, so that the screen stays one screen.
 const RUNS: usize = 3;
+/// Likewise for the items of a list.
+const ITEMS: usize = 4;
 
 pub fn screen(snapshot: &Snapshot) -> Vec<Line> {
     let daemon = match &snapshot.daemon {
@@ -68,14 +71,10 @@ fn session_block(session: &Session, activity: &Activity) -> Vec<Line> {
         .collect()
 }
 
-pub fn steps_done(run: &Run) -> usize {
-    run.steps.iter().filter(|step| step.status == StepStatus::Completed).count()
-}
-
 fn run_block(run: &Run) -> Vec<Line> {
     const BAR: usize = 16;
-    let (done, style) = (steps_done(run), sign(run.status).1);
-    let filled = BAR * done / run.steps.len().max(1);
+    let ((done, all), style) = (tally(run, None), sign(run.status).1);
+    let filled = BAR * done / all.max(1);
     let estimate = if run.estimated_tokens > 0 {
         format!(" of about {}", tokens(run.estimated_tokens))
     } else {
@@ -84,16 +83,19 @@ fn run_block(run: &Run) -> Vec<Line> {
     let mut lines = vec![
         Line::of(BOLD, "Run ")
             .and(PLAIN, format!("{}  {}  ", run.pipeline, run.run_id))
-            .and(style.clone(), run.status),
-        indented(Line::of(style.clone(), "█".repeat(filled)).and(DIM, "░".repeat(BAR - filled)).and(
-            PLAIN,
-            format!("  {done}/{} steps, {} tokens{estimate}", run.steps.len(), tokens(run.tokens)),
-        )),
+            .and(style.clone(), run.status)
+            .and(DIM, if run.stub { "  stub" } else { "" }),
+        indented(
+            Line::of(style.clone(), "█".repeat(filled))
+                .and(DIM, "░".repeat(BAR - filled))
+                .and(PLAIN, format!("  {done}/{all} steps, {} tokens{estimate}", tokens(run.tokens))),
+        ),
     ];
-    let width = run.steps.iter().map(|step| step.id.len()).max().unwrap_or(0);
-    lines.extend(run.steps.iter().map(|step| {
+    let (steps, _) = worth_listing(run, ITEMS);
+    let width = steps.iter().map(|step| step.id.len()).max().unwrap_or(0);
+    lines.extend(steps.iter().map(|step| {
         let (sign, style) = sign(step.status);
-        let state = step.status.to_string().replace('_', " ");
+        let state = state(run, step).replace('_', " ");
         indented(Line::of(style.clone(), sign).and(PLAIN, format!(" {:width$}  ", step.id)).and(style, state))
     }));
     lines.extend(run.reason.as_ref().map(|reason| Line::of(style, format!("  {reason}"))));

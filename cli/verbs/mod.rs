@@ -23,6 +23,7 @@ mod notes;
 mod off;
 mod on;
 mod pipelines;
+mod reject;
 mod resume;
 mod run;
 mod runs;
@@ -78,6 +79,8 @@ pub enum Verb {
     Runs(runs::Args),
     /// Approve a step that waits for a person
     Approve(approve::Args),
+    /// Reject a step that waits for a person, and say what to change
+    Reject(reject::Args),
     /// Cancel a run or a loop
     Cancel(cancel::Args),
     /// Show and check the settings
@@ -129,6 +132,7 @@ impl Verb {
             Self::Resume(args) => resume::run(args),
             Self::Runs(args) => runs::run(args),
             Self::Approve(args) => approve::run(args),
+            Self::Reject(args) => reject::run(args),
             Self::Cancel(args) => cancel::run(args),
             Self::Config(args) => config::run(args),
             Self::Off(args) => off::run(args),

@@ -42,7 +42,7 @@ enum Action {
     Schema,
     /// Store the pipeline `from-AGENT`, which follows the routes from an agent
     Generate { agent: String },
-    /// Show tokens, time, retries and success by pipeline and step
+    /// Show tokens, time, retries, rounds and success by pipeline and step
     Metrics {
         /// Only this pipeline
         name: Option<String>,
@@ -65,10 +65,11 @@ pub fn run(Args { action, format }: Args) -> Result<ExitCode> {
         Action::List => format.print(&connect()?.call(&PipelineList { cwd: here()? })?, list),
         Action::Show { name, shape } => {
             let entry = connect()?.call(&PipelineGet { cwd: here()?, name })?;
+            let known = || -> Result<_> { Ok(connect()?.call(&PipelineList { cwd: here()? })?.pipelines) };
             let text = match shape {
                 Shape::Markdown => markdown(&entry),
-                Shape::Mermaid => graph(&entry.definition).mermaid(),
-                Shape::Dot => graph(&entry.definition).dot(),
+                Shape::Mermaid => graph(&entry.definition, &known()?).mermaid(),
+                Shape::Dot => graph(&entry.definition, &known()?).dot(),
                 Shape::Yaml => serde_saphyr::to_string(&entry.definition)?,
             };
             format.print(&entry, |_| text)

@@ -27,6 +27,9 @@ pub struct Args {
     /// Be the background worker of a `--detach`, which has made the checks
     #[arg(long, hide = true)]
     detached: bool,
+    /// Go on after an approval's answer, and leave failed steps as they are
+    #[arg(long, hide = true)]
+    carry_on: bool,
     #[command(flatten)]
     drive: DriveFlags,
     #[command(flatten)]
@@ -42,7 +45,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         from: args.from,
         mark_complete: args.mark_complete,
         set: args.set,
-        force: args.force || args.detached,
+        force: args.force || (args.detached && !args.carry_on),
+        carry_on: args.carry_on,
         drive: args.drive.into_request(),
     };
     let progress = Progress::new(args.format);

@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use super::words::count;
 use crate::output::one_line;
 
 const LABEL_WIDTH: usize = 120;
@@ -17,6 +18,18 @@ pub struct Edge {
     pub to: usize,
     pub label: Option<String>,
     pub dashed: bool,
+}
+
+impl Edge {
+    /// A step's `on_failure`.
+    pub fn going_back(from: usize, to: usize, max: u32) -> Self {
+        Self {
+            from,
+            to,
+            label: Some(format!("on failure, up to {}", count(max as usize, "time"))),
+            dashed: true,
+        }
+    }
 }
 
 impl Graph {

@@ -7,4 +7,5 @@ pub mod pipeline;
 pub mod run;
 pub mod scope;
 pub mod settings;
+pub mod steps;
 pub mod words;

@@ -1,19 +1,24 @@
 //! Runs, in a list and one by one.
 
-use orchd_proto::rpc::{Driver, Run, RunStatus, RunStep, StepStatus};
+use orchd_proto::rpc::{Driver, Run, RunStatus, RunStep};
+use orchd_runner::quoted;
 
-use super::pipeline::{caps, doer};
-use super::words::{duration, facts, or_dash, paragraphs, time};
+use super::pipeline::caps;
+use super::steps::{done_by, state, tally, worth_listing};
+use super::words::{count, duration, facts, or_dash, paragraphs, time};
 use crate::output::{one_line, table};
+
+/// Of each list. `--json` has them all.
+pub const LISTED_ITEMS: usize = 20;
 
 pub fn list(runs: &[Run]) -> String {
     let rows = runs.iter().map(|run| {
-        let done = run.steps.iter().filter(|step| step.status == StepStatus::Completed).count();
+        let (done, all) = tally(run, None);
         [
             run.run_id.clone(),
-            run.pipeline.clone(),
+            if run.stub { format!("{} (stub)", run.pipeline) } else { run.pipeline.clone() },
             run.status.to_string(),
-            format!("{done}/{}", run.steps.len()),
+            format!("{done}/{all}"),
             time(run.started_at),
             one_line(&run.task, 50),
         ]
@@ -31,6 +36,7 @@ pub fn detail(run: &Run) -> String {
     let head = facts([
         ("Run", Some(run.run_id.clone())),
         ("Pipeline", Some(format!("{}, version {}", run.pipeline, run.version))),
+        ("Stub", if run.stub { Some("its answers come from a file".to_owned()) } else { None }),
         ("Task", Some(run.task.clone())),
         ("Status", Some(format!("{}{reason}", run.status))),
         ("Driver", driver),
@@ -40,19 +46,23 @@ pub fn detail(run: &Run) -> String {
         ("Cost", (run.cost_usd > 0.0).then(|| format!("${:.2}", run.cost_usd))),
         ("Budget", Some(caps(run.budget))),
     ]);
-    let rows = run.steps.iter().map(|step| {
+    let (listed, left_out) = worth_listing(run, LISTED_ITEMS);
+    let rows = listed.iter().map(|step| {
         [
             step.id.clone(),
-            or_dash(run.definition.step(&step.id).map(doer)),
-            format!("{}{}", step.status, if step.stale { ", stale" } else { "" }),
+            done_by(run, step),
+            state(run, step),
             step.attempts.len().to_string(),
             step.tokens.to_string(),
             or_dash(step.estimated_tokens),
             or_dash(time_taken(step).map(duration)),
         ]
     });
-    let steps = table(["STEP", "DONE BY", "STATUS", "TRIES", "TOKENS", "ESTIMATE", "TIME"], rows);
-    let checkpoints = run.steps.iter().filter_map(checkpoint);
+    let mut steps = table(["STEP", "DONE BY", "STATUS", "TRIES", "TOKENS", "ESTIMATE", "TIME"], rows);
+    if left_out > 0 {
+        steps += &format!("\n`--json` has {}.", count(left_out, "more item"));
+    }
+    let checkpoints = listed.into_iter().filter_map(checkpoint);
     paragraphs([head, steps].into_iter().chain(checkpoints).chain([next_commands(run)]))
 }
 
@@ -65,27 +75,42 @@ fn time_taken(step: &RunStep) -> Option<u64> {
 
 fn checkpoint(step: &RunStep) -> Option<String> {
     let last = step.attempts.last().filter(|attempt| attempt.ended_at.is_some())?;
+    let has_nothing_to_tell = last.outcome.report.is_empty() && last.outcome.error.is_none();
+    if has_nothing_to_tell
+        && step.output.is_none()
+        && step.item.is_none()
+        && last.outcome.artifacts.is_empty()
+    {
+        return None;
+    }
     Some(facts([
         ("Step", Some(step.id.clone())),
+        ("Item", step.item.as_ref().map(|item| one_line(&item.to_string(), 200))),
         ("Report", Some(one_line(&last.outcome.report, 200))),
         ("Output", step.output.as_ref().map(|output| one_line(&output.to_string(), 200))),
         ("Error", last.outcome.error.clone()),
+        ("Refused", Some(last.outcome.refusals.join("\n"))),
         ("Artifacts", Some(last.outcome.artifacts.join(", "))),
         ("In full", last.execution_id.as_ref().map(|id| format!("orchd show {id}"))),
     ]))
 }
 
 pub fn awaiting_approval(run: &Run) -> impl Iterator<Item = &RunStep> {
-    run.steps.iter().filter(|step| !run.status.has_ended() && step.status == StepStatus::AwaitingApproval)
+    run.steps.iter().filter(|step| !run.status.has_ended() && step.question.is_some())
+}
+
+pub fn reject_command(run: &Run, step: &RunStep) -> String {
+    format!("orchd reject {} {} --message TEXT", run.run_id, quoted(&step.id))
 }
 
 /// What a person can type to move the run on. Empty when it needs nothing.
 pub fn next_commands(run: &Run) -> String {
     let id = &run.run_id;
     let mut lines: Vec<_> = awaiting_approval(run)
+        .take(LISTED_ITEMS)
         .map(|step| {
-            let question = run.definition.step(&step.id).and_then(|step| step.approval.as_deref());
-            format!("{}\n  orchd approve {id} {}", one_line(question.unwrap_or_default(), 200), step.id)
+            let question = one_line(step.question.as_deref().unwrap_or_default(), 200);
+            format!("{question}\n  orchd approve {id} {}\n  {}", quoted(&step.id), reject_command(run, step))
         })
         .collect();
     let is_stuck = matches!(run.status, RunStatus::Paused | RunStatus::Blocked | RunStatus::Failed);

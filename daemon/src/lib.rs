@@ -13,4 +13,5 @@ mod store;
 pub use policy::output::output_in;
 pub use policy::redact::redact;
 pub use policy::report::verdict;
+pub use project::read_text;
 pub use server::*;

@@ -33,6 +33,13 @@ impl ClaimedStep<'_> {
     }
 
     fn work(&self, context: &StepContext, outcome: &mut Outcome) -> anyhow::Result<()> {
+        if let Some(stub) = &context.worker.options.stub
+            && let Some(answer) = stub.outcome(&self.id, &self.claim)
+        {
+            context.commands.log.write(&format!("Answered from the stub file {}", stub.path.display()));
+            *outcome = answer;
+            return Ok(());
+        }
         if let Some((workflow, run)) = &self.built_in {
             return workflow.perform(context, run, outcome);
         }

@@ -25,18 +25,31 @@ pub struct DetachedWorker {
     pub state_file: PathBuf,
 }
 
+impl DetachedWorker {
+    pub(crate) fn new(run: Run, pid: u32, files: &RunFiles) -> Self {
+        let (log, state_file) = (files.worker_log(), files.state_file().to_owned());
+        Self { run_id: run.run_id, status: run.status, pid, log, state_file }
+    }
+}
+
 enum Message {
     RunChanged,
     WorkerExited(io::Result<ExitStatus>),
 }
 
 /// Starts a worker on a run that has no driver, and waits until that has taken over under its own lock.
-pub fn hand_over(daemon: &mut Daemon, released: &Run, files: &RunFiles) -> anyhow::Result<DetachedWorker> {
+pub fn hand_over(
+    daemon: &mut Daemon,
+    released: &Run,
+    files: &RunFiles,
+    flags: &[&str],
+) -> anyhow::Result<DetachedWorker> {
     let (run_id, log) = (&released.run_id, files.worker_log());
     let output = File::options().create(true).append(true).open(&log);
     let output = output.with_context(|| format!("cannot open {}", log.display()))?;
     let mut child = Command::new(env::current_exe()?)
         .args(["resume", run_id, "--detached"])
+        .args(flags)
         .stdin(Stdio::null())
         .stdout(output.try_clone()?)
         .stderr(output)
@@ -55,7 +68,7 @@ pub fn hand_over(daemon: &mut Daemon, released: &Run, files: &RunFiles) -> anyho
             Message::RunChanged if run.driver == Some(Driver::Worker(pid)) => break run,
             Message::RunChanged => {}
             Message::WorkerExited(status) => {
-                if !status?.success() && run.updated_at == released.updated_at {
+                if !status?.success() && run.updated_at == released.updated_at && !run.status.has_ended() {
                     let reason = format!("the worker did not start; see {}", log.display());
                     bail!(CannotGoOn::new(run_id, reason, [Remedy::Resume]));
                 }
@@ -63,11 +76,5 @@ pub fn hand_over(daemon: &mut Daemon, released: &Run, files: &RunFiles) -> anyho
             }
         }
     };
-    Ok(DetachedWorker {
-        run_id: run.run_id,
-        status: run.status,
-        pid,
-        log,
-        state_file: files.state_file().to_owned(),
-    })
+    Ok(DetachedWorker::new(run, pid, files))
 }

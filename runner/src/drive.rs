@@ -53,7 +53,7 @@ pub fn drive(
     let run = worked.and(released).map_err(|error| CannotGoOn::new(&run.run_id, error, [Remedy::Resume]))?;
     export_state(worker, workflow, &run)?;
     if detach {
-        return Ok(Driven::Detached(hand_over(daemon, &run, &worker.files)?));
+        return Ok(Driven::Detached(hand_over(daemon, &run, &worker.files, &[])?));
     }
     Ok(conclude(worker, workflow, run))
 }
@@ -65,9 +65,10 @@ fn prepare(
     run: &Run,
 ) -> anyhow::Result<Run> {
     worker.options.save(&worker.files)?;
-    worker
-        .reporter
-        .run_started(run, &preview::terms(&run.definition, workflow, &worker.options, &worker.settings));
+    worker.reporter.run_started(
+        run,
+        &preview::terms(&run.definition, &run.nested, workflow, &worker.options, &worker.settings),
+    );
     let mut vars = Fields::from_iter([(STATE_FILE_VAR.to_owned(), json!(worker.files.state_file()))]);
     if let Some(workflow) = workflow {
         vars.extend(workflow.prepare(worker, run)?);
@@ -84,7 +85,7 @@ fn release(worker: &Worker, daemon: &mut Daemon, run_id: &str) -> anyhow::Result
     Ok(released.or_else(|_| daemon.get_run(run_id))?)
 }
 
-fn export_state(worker: &Worker, workflow: Option<&dyn Workflow>, run: &Run) -> anyhow::Result<()> {
+pub fn export_state(worker: &Worker, workflow: Option<&dyn Workflow>, run: &Run) -> anyhow::Result<()> {
     let workflow_state = workflow.map(|workflow| workflow.exported_state(run)).unwrap_or_default();
     StateFile::new(worker.files.state_file().to_owned(), run, Durability::Synced)
         .write(run.status, &workflow_state)

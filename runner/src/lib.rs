@@ -4,6 +4,7 @@
 #![doc(hidden)]
 
 mod attempt;
+mod carry_on;
 mod changes;
 mod daemon;
 mod detach;
@@ -26,17 +27,20 @@ mod schedule;
 mod start;
 mod state_file;
 mod step;
+mod stub;
 mod text;
 mod worker;
 mod workflow;
 mod workflows;
 
+pub use carry_on::carry_on;
 pub use detach::DetachedWorker;
 pub use drive::{Driven, StoppedRun};
 pub use options::{DriveRequest, Options};
-pub use preview::Preview;
+pub use preview::{Preview, StepPreview};
 pub use process::run_watchdog;
 pub use reporter::{Allowance, Reporter, Terms};
 pub use resume::{ResumeRequest, resume};
 pub use start::{StartRequest, dry_run, start};
-pub use text::{one_line, printable};
+pub use stub::Stub;
+pub use text::{one_line, printable, quoted};

@@ -10,8 +10,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::run_files::{Durability, RunFiles, write_json};
+use crate::stub::Stub;
 
 /// What a start and a resume both take.
+#[derive(Default)]
 pub struct DriveRequest {
     pub options: Options,
     /// Values that templates see as `vars`.
@@ -24,7 +26,7 @@ pub struct DriveRequest {
 
 /// The choices that a run keeps for its resumes. They grant permissions, so they are kept in a file
 /// and not in `vars`, which a model can set.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Options {
     pub jobs: Option<NonZeroUsize>,
@@ -32,6 +34,8 @@ pub struct Options {
     pub permission_mode: Option<String>,
     pub allowed_tools: Vec<String>,
     pub skip_cleanup: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stub: Option<Stub>,
 }
 
 impl Options {
@@ -50,6 +54,7 @@ impl Options {
             permission_mode: self.permission_mode.or(earlier.permission_mode),
             allowed_tools: [earlier.allowed_tools, self.allowed_tools].concat(),
             skip_cleanup: self.skip_cleanup || earlier.skip_cleanup,
+            stub: self.stub.or(earlier.stub),
         })
     }
 

@@ -1,9 +1,11 @@
 //! What a run will do, told before it does it.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use orchd_hosts::headless::Permissions;
 use orchd_proto::pipeline::{Pipeline, Step, StepKind};
+use orchd_proto::rpc::{Outline, StepOutline};
 use orchd_proto::settings::Runs;
 use serde::Serialize;
 
@@ -28,8 +30,8 @@ pub struct Preview {
 
 #[derive(Serialize)]
 pub struct StepPreview {
-    pub id: String,
-    pub needs: Vec<String>,
+    #[serde(flatten)]
+    pub outline: StepOutline,
     /// Templates are not filled in, since earlier steps supply their values.
     pub commands: Vec<String>,
 }
@@ -37,31 +39,40 @@ pub struct StepPreview {
 impl Preview {
     pub(crate) fn new(
         pipeline: &Pipeline,
+        outline: Outline,
         workflow: Option<&dyn Workflow>,
         options: &Options,
         settings: &Runs,
         cwd: &Path,
     ) -> Self {
-        let steps = pipeline.steps.iter().map(|step| {
+        let steps = outline.steps.into_iter().map(|outline| {
+            let step = &outline.definition;
             let commands = match step.kind() {
+                Some(_) if options.stub.as_ref().is_some_and(|stub| stub.has_answer_for(&outline.id)) => {
+                    vec!["# answered from the stub file".to_owned()]
+                }
+                Some(kind) if kind.asks_a_model() && options.stub.is_some() => {
+                    vec!["# the stub file has no answer for the whole step".to_owned()]
+                }
                 Some(StepKind::Agent | StepKind::SlashCommand) => {
                     agent_commands(step, workflow, options, settings, cwd)
                 }
                 Some(StepKind::Shell) => step.run.iter().cloned().collect(),
                 Some(StepKind::Checks) => settings.checks.values().cloned().collect(),
                 Some(StepKind::Approval) => {
-                    step.approval.iter().map(|question| format!("# waits for a yes to: {question}")).collect()
+                    let question = outline.input.as_ref().or(step.approval.as_ref());
+                    question.iter().map(|question| format!("# waits for a yes to: {question}")).collect()
                 }
                 Some(StepKind::Pipeline | StepKind::Merge) => {
                     step.pipeline.iter().map(|name| format!("# the steps of {name}")).collect()
                 }
-                None => Vec::new(),
+                None => vec!["# merges its worktree back".to_owned()],
             };
-            StepPreview { id: step.id.clone(), needs: step.needs.clone(), commands }
+            StepPreview { outline, commands }
         });
         Self {
             pipeline: pipeline.name.clone(),
-            terms: terms(pipeline, workflow, options, settings),
+            terms: terms(pipeline, &outline.nested, workflow, options, settings),
             vars: workflow.map(Workflow::stored_vars).unwrap_or_default(),
             setup: workflow.map(Workflow::preview_setup).unwrap_or_default(),
             steps: steps.collect(),
@@ -71,14 +82,18 @@ impl Preview {
 
 pub fn terms(
     pipeline: &Pipeline,
+    nested: &BTreeMap<String, Pipeline>,
     workflow: Option<&dyn Workflow>,
     options: &Options,
     settings: &Runs,
 ) -> Terms {
     let subject = workflow.map(Workflow::describe);
+    if let Some(stub) = &options.stub {
+        return Terms { agents: None, stub: Some(stub.path.clone()), subject };
+    }
     let usual_model = options.model(None, settings);
     let mut steps = Vec::new();
-    for step in pipeline.steps.iter().filter(|step| step.kind().is_some_and(StepKind::asks_a_model)) {
+    for (id, step) in model_steps(pipeline, nested) {
         let model =
             options.model(step.model.as_deref(), settings).filter(|model| Some(*model) != usual_model);
         let own_permissions = Permissions {
@@ -87,10 +102,10 @@ pub fn terms(
             ..Permissions::default()
         };
         let rules = host::DEFAULT.rules(&own_permissions);
-        steps.push(StepTerms { id: step.id.clone(), model: model.map(str::to_owned), rules });
+        steps.push(StepTerms { id, model: model.map(str::to_owned), rules });
     }
     if steps.is_empty() {
-        return Terms { agents: None, subject };
+        return Terms { agents: None, stub: None, subject };
     }
     let agents = AgentTerms {
         host_name: host::DEFAULT.name(),
@@ -99,7 +114,20 @@ pub fn terms(
         rules: settings.allowed_tools.clone(),
         steps,
     };
-    Terms { agents: Some(agents), subject }
+    Terms { agents: Some(agents), stub: None, subject }
+}
+
+/// The steps that use a model. One of a nested pipeline is named once, as `PIPELINE/STEP`.
+fn model_steps<'a>(
+    pipeline: &'a Pipeline,
+    nested: &'a BTreeMap<String, Pipeline>,
+) -> Vec<(String, &'a Step)> {
+    let mut steps: Vec<_> = pipeline.steps.iter().map(|step| (step.id.clone(), step)).collect();
+    for (name, inner) in nested {
+        steps.extend(inner.steps.iter().map(|step| (format!("{name}/{}", step.id), step)));
+    }
+    steps.retain(|(_, step)| step.kind().is_some_and(StepKind::asks_a_model));
+    steps
 }
 
 fn allowed_commands(step: &Step, workflow: Option<&dyn Workflow>, settings: &Runs) -> Vec<String> {

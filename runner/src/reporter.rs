@@ -1,12 +1,19 @@
 //! How a worker tells of its progress. The runner itself prints nothing.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
-use orchd_proto::rpc::{Outcome, Run};
+use orchd_proto::rpc::{Outcome, Run, RunStep};
 
 pub trait Reporter: Sync {
     /// The worker has taken the run over, and is about to prepare it.
     fn run_started(&self, run: &Run, terms: &Terms);
+
+    /// Another worker drives the run, and this process only tells of its steps.
+    fn run_followed(&self, _run: &Run) {}
+
+    /// The daemon has changed a step, as it does for a round, a list or a false `when`.
+    fn step_changed(&self, _step: &RunStep) {}
 
     fn step_started(&self, step_id: &str, attempt: u32);
 
@@ -34,6 +41,8 @@ pub enum Allowance {
 pub struct Terms {
     /// None if no step uses a model.
     pub agents: Option<AgentTerms>,
+    /// The file that answers in place of a model.
+    pub stub: Option<PathBuf>,
     /// What built-in steps work on, such as an issue and its branch.
     pub subject: Option<String>,
 }

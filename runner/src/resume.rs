@@ -3,14 +3,16 @@
 use std::collections::HashSet;
 
 use anyhow::{Context, bail, ensure};
-use orchd_proto::pipeline::Step;
+use orchd_proto::pipeline::{Budget, Step};
 use orchd_proto::rpc::{Driver, Run, RunResume, RunStatus, StepStatus};
 use serde_json::Value;
 
+use crate::carry_on::{FollowLock, follow};
 use crate::daemon::Daemon;
-use crate::drive::{Driven, conclude, drive, this_worker};
+use crate::detach::DetachedWorker;
+use crate::drive::{Driven, conclude, drive, export_state, this_worker};
 use crate::lock::WorkerLock;
-use crate::options::DriveRequest;
+use crate::options::{DriveRequest, Options};
 use crate::process::Children;
 use crate::remedy::{CannotGoOn, Remedy};
 use crate::reporter::Reporter;
@@ -19,6 +21,7 @@ use crate::worker::Worker;
 use crate::workflow::Fields;
 use crate::workflows;
 
+#[derive(Default)]
 pub struct ResumeRequest {
     pub run_id: String,
     /// A step to redo, with those that follow from it.
@@ -29,17 +32,46 @@ pub struct ResumeRequest {
     pub set: Vec<(String, String)>,
     /// Whether to go on even if files that finished steps made are gone.
     pub force: bool,
+    /// Whether to go on after a wait, with failed steps left as they are. Other resumes follow such a worker.
+    pub carry_on: bool,
     pub drive: DriveRequest,
 }
 
+impl ResumeRequest {
+    /// Whether a worker that is carrying the run on does all that this asks for.
+    fn only_goes_on(&self) -> bool {
+        self.from.is_none()
+            && self.mark_complete.is_none()
+            && self.drive.vars.is_empty()
+            && self.drive.budget == Budget::default()
+            && self.drive.options == Options::default()
+    }
+}
+
 pub fn resume(request: ResumeRequest, reporter: &dyn Reporter) -> anyhow::Result<Driven> {
-    let ResumeRequest { run_id, from, mark_complete, set, force, drive: chosen } = request;
+    let only_goes_on = request.only_goes_on();
+    let ResumeRequest { run_id, from, mark_complete, set, force, carry_on, drive: chosen } = request;
     let mut daemon = Daemon::connect()?;
-    let run = daemon.get_run(&run_id)?;
+    let mut run = daemon.get_run(&run_id)?;
     ensure!(run.cwd.is_dir(), "the run's folder {} is gone; restore it to resume", run.cwd.display());
     let settings = daemon.settings(&run.cwd)?;
     let files = RunFiles::create(&run, &settings)?;
     let options = chosen.options.with_earlier(&files)?;
+    check_stub(&run, &options)?;
+    check_vars(&run, &chosen.vars)?;
+
+    let _follow_lock = if carry_on { Some(FollowLock::acquire(&files)?) } else { None };
+    let follows = !carry_on && FollowLock::is_held(&files)?;
+    if follows {
+        if let Some(Driver::Worker(pid)) = run.driver
+            && chosen.detach
+            && only_goes_on
+        {
+            return Ok(Driven::Detached(DetachedWorker::new(run, pid, &files)));
+        }
+        run = follow(&mut daemon, &run, &files, reporter)?;
+    }
+
     let settings = options.apply(settings);
     let worker = Worker {
         children: Children::new()?,
@@ -52,7 +84,12 @@ pub fn resume(request: ResumeRequest, reporter: &dyn Reporter) -> anyhow::Result
     let workflow = workflows::restore(&run)?;
     let workflow = workflow.as_deref();
 
+    if follows && only_goes_on {
+        return Ok(conclude(&worker, workflow, run));
+    }
     if run.status == RunStatus::Completed && from.is_none() && mark_complete.is_none() {
+        // An approval may have completed it after its last worker left.
+        export_state(&worker, workflow, &run)?;
         return Ok(conclude(&worker, workflow, run));
     }
     // The checks below may touch the worktree, so the daemon's own refusals would come too late.
@@ -82,12 +119,13 @@ pub fn resume(request: ResumeRequest, reporter: &dyn Reporter) -> anyhow::Result
         }
     }
 
-    daemon.set_vars(&run.run_id, chosen.vars)?;
     let run = daemon.call(&RunResume {
         lock: Some(worker.lock.token()),
+        carry_on,
         from,
         mark_complete,
         set: output,
+        vars: chosen.vars,
         budget: chosen.budget,
         ..RunResume::new(run.run_id, this_worker())
     })?;
@@ -96,9 +134,32 @@ pub fn resume(request: ResumeRequest, reporter: &dyn Reporter) -> anyhow::Result
     drive(&worker, workflow.as_deref(), &mut daemon, &run, chosen.detach)
 }
 
+/// A run is a stub run from its start to its end, or not at all.
+fn check_stub(run: &Run, options: &Options) -> anyhow::Result<()> {
+    let id = &run.run_id;
+    match (&options.stub, run.stub) {
+        (Some(stub), true) => stub.check(&run.definition, &run.nested),
+        (Some(_), false) => bail!("run {id} is a real one, so it takes no --stub; start a new run for that"),
+        (None, true) => bail!("run {id} takes its answers from a stub file; give that with --stub FILE"),
+        (None, false) => Ok(()),
+    }
+}
+
+/// The daemon checks each input's type. It takes other names too, since workers store their own values so.
+fn check_vars(run: &Run, vars: &Fields) -> anyhow::Result<()> {
+    let Some(inputs) = &run.definition.inputs else { return Ok(()) };
+    if let Some(name) = vars.keys().find(|name| !inputs.contains_key(*name) && !run.vars.contains_key(*name))
+    {
+        let names: Vec<_> = inputs.keys().map(String::as_str).collect();
+        let known = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
+        bail!("`{name}` is not an input of {}, which has {known}", run.pipeline);
+    }
+    Ok(())
+}
+
 fn check_step_exists(run: &Run, step_id: &str) -> anyhow::Result<()> {
     run.steps.iter().find(|step| step.id == step_id).with_context(|| {
-        let ids: Vec<_> = run.steps.iter().map(|step| step.id.as_str()).collect();
+        let ids: Vec<_> = run.definition.steps.iter().map(|step| step.id.as_str()).collect();
         format!("run {} has no step {step_id}; its steps are {}", run.run_id, ids.join(", "))
     })?;
     Ok(())

@@ -13,6 +13,7 @@ use rustix::fs::{CWD, RenameFlags, renameat_with};
 
 /// File systems allow names of 255 bytes, and a log's name also holds the attempt's number.
 const MAX_STEM_BYTES: usize = 236;
+const OPTIONS_FILE: &str = "options.json";
 
 #[derive(Clone)]
 pub struct RunFiles {
@@ -32,6 +33,11 @@ impl RunFiles {
         Ok(Self { dir, state_file: state_dir.join("state.json") })
     }
 
+    /// Every worker saves its options, so a run without them is a conversation's or a script's.
+    pub(crate) fn has_had_a_worker(run_id: &str) -> anyhow::Result<bool> {
+        Ok(Home::from_env()?.runs().join(run_id).join(OPTIONS_FILE).is_file())
+    }
+
     pub fn state_file(&self) -> &Path {
         &self.state_file
     }
@@ -46,7 +52,11 @@ impl RunFiles {
     }
 
     pub(crate) fn options(&self) -> PathBuf {
-        self.dir.join("options.json")
+        self.dir.join(OPTIONS_FILE)
+    }
+
+    pub(crate) fn follow_lock(&self) -> PathBuf {
+        self.dir.join("follow.lock")
     }
 
     pub(crate) fn issue(&self) -> PathBuf {

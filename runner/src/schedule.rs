@@ -213,6 +213,7 @@ impl<'a> Scheduler<'a> {
         }
         for step in progress.changed {
             self.state_file.update(&step);
+            self.worker.reporter.step_changed(&step);
             for gone in self.copy.update(step) {
                 self.state_file.remove(&gone);
             }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use orchd_proto::pipeline::Pipeline;
-use orchd_proto::rpc::{PipelineGet, RunStart};
+use orchd_proto::rpc::{Outline, PipelineGet, RunOutline, RunStart};
 use orchd_proto::settings::Runs;
 use serde_json::Value;
 
@@ -16,7 +16,7 @@ use crate::process::{Children, CommandRunner};
 use crate::reporter::Reporter;
 use crate::run_files::RunFiles;
 use crate::worker::Worker;
-use crate::workflow::Workflow;
+use crate::workflow::{Fields, Workflow};
 use crate::workflows;
 
 pub struct StartRequest {
@@ -48,18 +48,35 @@ fn check(daemon: &mut Daemon, request: &StartRequest) -> anyhow::Result<Checked>
 
 /// Makes the checks and tells what the run would do. It creates nothing.
 pub fn dry_run(request: &StartRequest) -> anyhow::Result<Preview> {
-    let Checked { pipeline, settings, workflow, children: _children } =
-        check(&mut Daemon::connect()?, request)?;
-    Ok(Preview::new(&pipeline, workflow.as_deref(), &request.drive.options, &settings, &request.cwd))
+    let mut daemon = Daemon::connect()?;
+    let Checked { pipeline, settings, workflow, children: _children } = check(&mut daemon, request)?;
+    let outline = outline(&mut daemon, request, &pipeline, workflow.as_deref())?;
+    Ok(Preview::new(&pipeline, outline, workflow.as_deref(), &request.drive.options, &settings, &request.cwd))
 }
 
-pub fn start(request: StartRequest, reporter: &dyn Reporter) -> anyhow::Result<Driven> {
-    let mut daemon = Daemon::connect()?;
-    let Checked { settings, workflow, children, .. } = check(&mut daemon, &request)?;
-    let DriveRequest { options, mut vars, budget, detach } = request.drive;
+/// Has the daemon make its checks, and holds a stub file against the steps that it tells of.
+fn outline(
+    daemon: &mut Daemon,
+    request: &StartRequest,
+    pipeline: &Pipeline,
+    workflow: Option<&dyn Workflow>,
+) -> anyhow::Result<Outline> {
+    let outline = daemon.call(&RunOutline {
+        cwd: request.cwd.clone(),
+        pipeline: request.pipeline.clone(),
+        task: request.task.clone(),
+        vars: first_vars(request, workflow),
+    })?;
+    if let Some(stub) = &request.drive.options.stub {
+        stub.check(pipeline, &outline.nested)?;
+    }
+    Ok(outline)
+}
 
+fn first_vars(request: &StartRequest, workflow: Option<&dyn Workflow>) -> Fields {
+    let mut vars = request.drive.vars.clone();
     let mut prepared_later = vec![STATE_FILE_VAR];
-    if let Some(workflow) = &workflow {
+    if let Some(workflow) = workflow {
         vars.extend(workflow.stored_vars());
         prepared_later.extend(workflow.prepared_var_names());
     }
@@ -67,6 +84,17 @@ pub fn start(request: StartRequest, reporter: &dyn Reporter) -> anyhow::Result<D
     for name in prepared_later {
         vars.entry(name).or_insert(Value::Null);
     }
+    vars
+}
+
+pub fn start(request: StartRequest, reporter: &dyn Reporter) -> anyhow::Result<Driven> {
+    let mut daemon = Daemon::connect()?;
+    let Checked { pipeline, settings, workflow, children } = check(&mut daemon, &request)?;
+    if request.drive.options.stub.is_some() {
+        outline(&mut daemon, &request, &pipeline, workflow.as_deref())?;
+    }
+    let vars = first_vars(&request, workflow.as_deref());
+    let DriveRequest { options, budget, detach, .. } = request.drive;
 
     let lock = WorkerLock::acquire()?;
     let run = daemon.start(&RunStart {
@@ -75,6 +103,7 @@ pub fn start(request: StartRequest, reporter: &dyn Reporter) -> anyhow::Result<D
         task: request.task,
         driver: Some(this_worker()),
         lock: Some(lock.token()),
+        stub: options.stub.is_some(),
         budget,
         vars,
         ..RunStart::default()

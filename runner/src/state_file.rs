@@ -18,6 +18,7 @@ pub struct StateFile {
     path: PathBuf,
     run_id: String,
     pipeline: String,
+    stub: bool,
     steps: IndexMap<String, StepLines>,
     durability: Durability,
     /// What the file holds now.
@@ -28,14 +29,24 @@ pub struct StateFile {
 struct StepLines {
     phase_status: String,
     output: Option<String>,
+    /// Only after its first round.
+    round: Option<String>,
+    items: Option<String>,
     checkpoints: Vec<(Timestamp, String)>,
 }
 
 impl StateFile {
     pub fn new(path: PathBuf, run: &Run, durability: Durability) -> Self {
         let (run_id, pipeline) = (run.run_id.clone(), run.pipeline.clone());
-        let mut file =
-            Self { path, run_id, pipeline, steps: IndexMap::new(), durability, written: String::new() };
+        let mut file = Self {
+            path,
+            run_id,
+            pipeline,
+            stub: run.stub,
+            steps: IndexMap::new(),
+            durability,
+            written: String::new(),
+        };
         for step in &run.steps {
             file.update(step);
         }
@@ -46,7 +57,12 @@ impl StateFile {
         let checkpoints = step.attempts.iter().filter_map(|attempt| self.checkpoint(&step.id, attempt));
         let lines = StepLines {
             phase_status: phase_line(&step.id, step.status),
-            output: step.output.as_ref().map(|output| member(&step.id, output)),
+            output: match &step.output_text {
+                Some(text) => Some(format!("{}: {text}", json!(step.id))),
+                None => step.output.as_ref().map(|output| member(&step.id, output)),
+            },
+            round: if step.round > 1 { Some(member(&step.id, &json!(step.round))) } else { None },
+            items: step.items.map(|items| member(&step.id, &json!(items))),
             checkpoints: checkpoints.collect(),
         };
         self.steps.insert(step.id.clone(), lines);
@@ -75,8 +91,12 @@ impl StateFile {
     fn render(&self, status: RunStatus, workflow_state: &Fields) -> String {
         let mut text = String::with_capacity(self.written.len() + 1024);
         text.push_str("{\n");
-        let own =
-            [("adw_id", json!(self.run_id)), ("pipeline", json!(self.pipeline)), ("status", json!(status))];
+        let own = [
+            ("adw_id", json!(self.run_id)),
+            ("pipeline", json!(self.pipeline)),
+            ("status", json!(status)),
+            ("stub", json!(self.stub)),
+        ];
         let own = own.iter().map(|(name, value)| (*name, value));
         for (name, value) in own.chain(workflow_state.iter().map(|(name, value)| (name.as_str(), value))) {
             text += &format!("  {},\n", member(name, value));
@@ -86,6 +106,10 @@ impl StateFile {
         checkpoints.sort_by_key(|(ended_at, _)| *ended_at);
         text.push_str("  \"phase_status\": {");
         push_lines(&mut text, self.steps.values().map(|step| &step.phase_status));
+        text.push_str("},\n  \"rounds\": {");
+        push_lines(&mut text, self.steps.values().filter_map(|step| step.round.as_ref()));
+        text.push_str("},\n  \"items\": {");
+        push_lines(&mut text, self.steps.values().filter_map(|step| step.items.as_ref()));
         text.push_str("},\n  \"outputs\": {");
         push_lines(&mut text, self.steps.values().filter_map(|step| step.output.as_ref()));
         text.push_str("},\n  \"checkpoints\": [");
@@ -104,6 +128,7 @@ impl StateFile {
         let checkpoint = json!({
             "timestamp": ended_at,
             "phase": step_id,
+            "round": attempt.round,
             "status": attempt.outcome.status,
             "artifacts": attempt.outcome.artifacts,
             "next_action": next_action,

@@ -1,6 +1,7 @@
 //! `orchd run` and `orchd resume`.
 
 mod agents;
+mod approvals;
 mod branch;
 mod commands;
 mod fallbacks;
@@ -10,7 +11,9 @@ mod issue_to_pr;
 mod locks;
 mod preflight;
 mod recovery;
+mod rounds;
 mod shop;
+mod stubs;
 
 use std::fs;
 use std::process::{Child, Output, Stdio};

@@ -30,6 +30,7 @@ use library::{Libraries, Sources};
 pub use pipelines::{PipelineSet, pipeline_version};
 pub use place::{ProjectLocation, locate};
 pub use settings::Config;
+pub use text::read_text;
 
 const CACHED_PROJECTS: usize = 32;
 
@@ -116,12 +117,18 @@ impl Project {
     /// Checks one pipeline file, wherever it is. A relative path starts at the checkout's top.
     pub fn check_pipeline(&self, path: &Path) -> (Option<PipelineEntry>, Vec<Problem>) {
         let path = self.place.root.join(path);
-        pipelines::check_file(&path, &self.user.home, &self.place, &self.library().catalog)
+        pipelines::check_file(
+            &path,
+            &self.user.home,
+            &self.place,
+            &self.library().catalog,
+            &self.pipelines().entries,
+        )
     }
 
     /// What is wrong with a pipeline that has no file.
     pub fn check_definition(&self, pipeline: &Pipeline) -> Vec<String> {
-        pipelines::check_definition(pipeline, &self.place, &self.library().catalog)
+        pipelines::check_definition(pipeline, &self.place, &self.library().catalog, &self.pipelines().entries)
     }
 
     /// The standing orders in the user's and the project's files of rules.

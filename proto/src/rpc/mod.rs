@@ -37,6 +37,7 @@ mod daemon;
 mod execution;
 mod handoff;
 mod note;
+mod outline;
 mod pipeline;
 mod run;
 mod session;
@@ -49,6 +50,7 @@ pub use daemon::*;
 pub use execution::*;
 pub use handoff::*;
 pub use note::*;
+pub use outline::*;
 pub use pipeline::*;
 pub use run::*;
 pub use session::*;
@@ -127,6 +129,7 @@ methods! {
     "run.get": RunGet => Run,
     "run.judge": RunJudge => Judgement,
     "run.list": RunList => Runs,
+    "run.outline": RunOutline => Outline,
     "run.reject": RunReject => Run,
     "run.release": RunRelease => Run,
     "run.resume": RunResume => Run,

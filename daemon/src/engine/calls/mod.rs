@@ -33,7 +33,7 @@ pub fn each_call(visitor: &mut impl CallVisitor) {
         DaemonCheck DataBackup DataForget
         DecisionList ExecutionComplete ExecutionGet ExecutionList ExecutionStart HandoffList
         NoteList NoteSet
-        PipelineCheck PipelineDefine PipelineGenerate PipelineGet PipelineList PipelineMetricsGet
+        PipelineCheck PipelineDefine PipelineGenerate PipelineGet PipelineList PipelineMetricsGet RunOutline
         LoopCancel LoopList RunApprove RunCancel RunGet RunList RunResume RunStart
         CallerGet ConfigGet DirectiveDetect DirectiveFormat ProtocolGet SessionGet SessionList SessionUpdate
         RunAdvance RunClaim RunFinish RunJudge RunReject RunRelease RunUpdate

@@ -5,6 +5,7 @@ mod command_steps;
 mod commands;
 mod conversation;
 mod liveness;
+mod outline;
 mod pipeline_calls;
 mod pipelines;
 mod run_calls;

@@ -15,13 +15,23 @@ use crate::policy::run::{MAX_DEPTH, Progress, Run, Setup, Start, depth_of, typed
 const MAX_TASK_BYTES: usize = 100_000;
 
 pub fn start(transaction: &Transaction, facts: &Facts, request: RunStart) -> Result<Run> {
+    let entry = pipelines::named(transaction.tx, facts, &request.pipeline)?;
+    let mut run = unsaved_run(transaction, facts, request)?;
+    if entry.source != Source::Registered {
+        transaction.tx.save_pipeline(&facts.project, &entry, false, transaction.now)?;
+    }
+    make_way(transaction, &run)?;
+    state::save(transaction, &mut run)?;
+    Ok(run)
+}
+
+/// Makes the checks that come before any run, and writes nothing.
+pub fn unsaved_run(transaction: &Transaction, facts: &Facts, request: RunStart) -> Result<Run> {
     if request.task.len() > MAX_TASK_BYTES {
         return Err(Error::Invalid(format!("the task is over the limit of {MAX_TASK_BYTES} bytes")));
     }
     let entry = pipelines::named(transaction.tx, facts, &request.pipeline)?;
-    if entry.source != Source::Registered {
-        transaction.tx.save_pipeline(&facts.project, &entry, false, transaction.now)?;
-    }
+    refuse_problems(facts, &entry.name)?;
     let mut setup = Setup {
         version: entry.version,
         nested: pipelines::nested_in(transaction.tx, facts, &entry.definition)?,
@@ -32,6 +42,9 @@ pub fn start(transaction: &Transaction, facts: &Facts, request: RunStart) -> Res
         stub: request.stub,
         ..Setup::default()
     };
+    for name in setup.nested.keys() {
+        refuse_problems(facts, name)?;
+    }
     check_depth("the pipeline", &(&setup.definition, &setup.nested))?;
     if has_checks_step(&setup) {
         setup.checks = required_checks(facts, &setup)?;
@@ -43,10 +56,15 @@ pub fn start(transaction: &Transaction, facts: &Facts, request: RunStart) -> Res
         ..Progress::default()
     };
     let id = RunId::new(format!("run-{:08x}", fastrand::u32(..)));
-    let mut run = Run::new(id, facts.project.clone(), transaction.now, setup, progress, None)?;
-    make_way(transaction, &run)?;
-    state::save(transaction, &mut run)?;
-    Ok(run)
+    Run::new(id, facts.project.clone(), transaction.now, setup, progress, None)
+}
+
+fn refuse_problems(facts: &Facts, name: &str) -> Result<()> {
+    let problems: Vec<_> = facts.pipelines()?.problems_of(name).iter().map(ToString::to_string).collect();
+    if problems.is_empty() {
+        return Ok(());
+    }
+    Err(Error::Invalid(format!("the pipeline `{name}` is not valid:\n{}", problems.join("\n"))))
 }
 
 fn vars_for(pipeline: &Pipeline, given: Map<String, Value>) -> Result<Map<String, Value>> {
@@ -175,6 +193,8 @@ pub fn resume(transaction: &Transaction, request: RunResume) -> Result<Run> {
         run.progress.clock.running_since = None;
         run.interrupt_attempts(now);
     }
+    check_depth("`vars`", &request.vars)?;
+    run.set_vars(typed_inputs::retyped(&run.setup().definition, request.vars).map_err(Error::Invalid)?);
     run.take_over(driver, request.budget)?;
     if !request.carry_on {
         run.forgive_failures();

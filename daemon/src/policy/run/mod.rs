@@ -15,6 +15,7 @@ pub mod handoffs;
 mod inputs;
 mod judge;
 pub mod metrics;
+mod outline;
 mod plan;
 pub mod reminders;
 mod rounds;

@@ -13,7 +13,7 @@ pub fn resolve(pipeline: &Pipeline, mut given: Map<String, Value>) -> Result<Map
     let mut faults = Vec::new();
     for (name, schema) in inputs {
         match given.remove(name).or_else(|| schema.get("default").cloned()) {
-            None => faults.push(format!("the input `{name}` is missing")),
+            None => faults.push(missing(name, schema)),
             Some(value) => match typed(name, schema, value) {
                 Ok(value) => _ = vars.insert(name.clone(), value),
                 Err(fault) => faults.push(fault),
@@ -37,6 +37,37 @@ pub fn retyped(pipeline: &Pipeline, given: Map<String, Value>) -> Result<Map<Str
     Ok(vars)
 }
 
+pub fn check_declaration(name: &str, schema: &Value) -> Result<(), String> {
+    let is_allowed = |letter: char| letter.is_ascii_alphanumeric() || matches!(letter, '-' | '_');
+    if name.is_empty() || !name.chars().all(is_allowed) {
+        return Err(format!("the input `{name}` needs a name of letters, digits, `-` and `_`"));
+    }
+    if !schema.is_object() {
+        return Err(format!(
+            "the input `{name}` needs a JSON Schema, such as {{type: integer, default: 20}}"
+        ));
+    }
+    if let Err(error) = jsonschema::validator_for(schema) {
+        return Err(format!(
+            "the input `{name}` is not a valid JSON Schema: {}",
+            gist(&error.to_string(), 200)
+        ));
+    }
+    match schema.get("default") {
+        Some(default) => {
+            typed(name, schema, default.clone()).map(drop).map_err(|fault| format!("the default of {fault}"))
+        }
+        None => Ok(()),
+    }
+}
+
+pub fn missing(name: &str, schema: &Value) -> String {
+    match schema["description"].as_str() {
+        Some(description) => format!("the input `{name}` is missing ({})", gist(description, 200)),
+        None => format!("the input `{name}` is missing"),
+    }
+}
+
 pub fn undeclared(name: &str, inputs: &Map<String, Value>) -> String {
     let names: Vec<_> = inputs.keys().map(String::as_str).collect();
     match names[..] {
@@ -46,7 +77,7 @@ pub fn undeclared(name: &str, inputs: &Map<String, Value>) -> String {
 }
 
 /// A command line gives only text. So text that the schema refuses is read as JSON, and tried again.
-fn typed(name: &str, schema: &Value, value: Value) -> Result<Value, String> {
+pub fn typed(name: &str, schema: &Value, value: Value) -> Result<Value, String> {
     let validator = jsonschema::validator_for(schema)
         .map_err(|error| format!("the schema of the input `{name}` is invalid: {error}"))?;
     if validator.is_valid(&value) {

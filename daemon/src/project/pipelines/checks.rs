@@ -1,33 +1,43 @@
-//! What a pipeline must satisfy beyond its shape.
+//! What a pipeline must satisfy beyond its shape, in order to load.
 
 use std::collections::HashSet;
-use std::path::Path;
 
-use orchd_proto::pipeline::{Pipeline, Step, StepKind, Uses};
+use orchd_proto::pipeline::{Pipeline, Step};
 
-use super::MAX_BYTES;
 use super::graph::Graph;
+use super::{MAX_BYTES, keys, templates};
 use crate::policy::catalog::Catalog;
-use crate::policy::template;
+use crate::policy::run::{MAX_ROUNDS, typed_inputs};
 use crate::project::ProjectLocation;
-use crate::project::text::{did_you_mean, near_hint, one_line};
+use crate::project::text::{did_you_mean, near_hint};
 
 const MAX_STEPS: usize = 200;
 const MAX_NAME_CHARS: usize = 100;
-const MAX_RETRIES: u32 = 10;
+/// Each unknown name costs a search for a near one, so a key with thousands is not listed in full.
+pub const MAX_FINDINGS_IN_A_KEY: usize = 10;
 
 pub struct Fault {
     /// The index of the step that `key` is in.
     pub step: Option<usize>,
-    pub key: &'static str,
+    pub key: String,
     pub message: String,
 }
 
+impl Fault {
+    pub fn at_top(key: &str, message: String) -> Self {
+        Self { step: None, key: key.to_owned(), message }
+    }
+
+    pub fn in_step(index: usize, id: &str, key: &str, message: &str) -> Self {
+        Self { step: Some(index), key: key.to_owned(), message: format!("step `{id}`: {message}") }
+    }
+}
+
 /// Keys, each with what is wrong with it.
-type Findings = Vec<(&'static str, String)>;
+pub type Findings = Vec<(&'static str, String)>;
 
 pub fn faults(pipeline: &Pipeline, place: &ProjectLocation, catalog: &Catalog) -> Vec<Fault> {
-    let top = |(key, message)| Fault { step: None, key, message };
+    let top = |(key, message): (&str, String)| Fault::at_top(key, message);
     if let Some(message) = excess(pipeline) {
         return vec![top(("steps", message))];
     }
@@ -38,8 +48,9 @@ pub fn faults(pipeline: &Pipeline, place: &ProjectLocation, catalog: &Catalog) -
         let mut findings = identity(step, &pipeline.steps[..index]);
         findings.extend(kind(step, catalog));
         findings.extend(needs(step, pipeline));
-        findings.extend(templates(step, pipeline, &graph));
-        findings.extend(options(step, place));
+        findings.extend(way_back(step, pipeline, &graph));
+        findings.extend(templates::findings(step, pipeline, &graph));
+        findings.extend(keys::findings(step, place));
         if let Some(position) = cycles.iter().position(|cycle| cycle.contains(&step.id.as_str())) {
             let cycle = cycles.swap_remove(position);
             let ids = pipeline.steps.iter().map(|step| step.id.as_str()).filter(|id| cycle.contains(id));
@@ -48,16 +59,12 @@ pub fn faults(pipeline: &Pipeline, place: &ProjectLocation, catalog: &Catalog) -
                 format!("its needs form a cycle through {}", ids.collect::<Vec<_>>().join(", ")),
             ));
         }
-        faults.extend(findings.into_iter().map(|(key, message)| Fault {
-            step: Some(index),
-            key,
-            message: format!("step `{}`: {message}", step.id),
-        }));
+        faults.extend(findings.iter().map(|(key, message)| Fault::in_step(index, &step.id, key, message)));
     }
     faults
 }
 
-fn excess(pipeline: &Pipeline) -> Option<String> {
+pub fn excess(pipeline: &Pipeline) -> Option<String> {
     if pipeline.steps.len() > MAX_STEPS {
         return Some(format!(
             "the pipeline has {} steps, over the limit of {MAX_STEPS}",
@@ -89,6 +96,14 @@ fn heading(pipeline: &Pipeline) -> Findings {
     if pipeline.steps.is_empty() {
         findings.push(("steps", "the pipeline has no steps".into()));
     }
+    if pipeline.budget.usd.is_some_and(|usd| !usd.is_finite() || usd <= 0.0) {
+        findings.push(("budget", "`budget.usd` must be more than 0".into()));
+    }
+    for (name, schema) in pipeline.inputs.iter().flatten() {
+        if let Err(fault) = typed_inputs::check_declaration(name, schema) {
+            findings.push(("inputs", fault));
+        }
+    }
     findings
 }
 
@@ -113,8 +128,8 @@ fn kind(step: &Step, catalog: &Catalog) -> Option<(&'static str, String)> {
     ];
     let mut given: Vec<_> =
         kinds.into_iter().filter_map(|(key, value)| Some((key, value.as_deref()?))).collect();
-    if step.uses == Some(Uses::Checks) {
-        given.push(("uses", "checks"));
+    if step.uses.is_some_and(|uses| !uses.wraps_an_agent()) {
+        given.push(("uses", "built in"));
     }
     Some(match given[..] {
         [] => (
@@ -143,73 +158,42 @@ fn kind(step: &Step, catalog: &Catalog) -> Option<(&'static str, String)> {
     })
 }
 
-fn ids(pipeline: &Pipeline) -> impl Iterator<Item = &str> {
+pub fn ids(pipeline: &Pipeline) -> impl Iterator<Item = &str> {
     pipeline.steps.iter().map(|step| step.id.as_str())
 }
 
-/// Stops at the first, since each near name costs a pass over the steps.
-fn needs(step: &Step, pipeline: &Pipeline) -> Option<(&'static str, String)> {
-    let mut seen = HashSet::new();
-    step.needs.iter().find_map(|need| {
-        if pipeline.step(need).is_none() {
-            let others = ids(pipeline).filter(|id| *id != step.id);
-            return Some(("needs", format!("it needs the unknown step `{need}`{}", near_hint(need, others))));
-        }
-        (!seen.insert(need)).then(|| ("needs", format!("it needs `{need}` twice")))
-    })
-}
-
-fn templates<'a>(step: &'a Step, pipeline: &'a Pipeline, graph: &Graph<'a>) -> Findings {
-    let fields = [
-        ("prompt", &step.prompt),
-        ("run", &step.run),
-        ("approval", &step.approval),
-        ("command", &step.command),
-    ];
-    let misuse = |id: &String| match pipeline.step(id) {
-        None => Some(format!("refers to the unknown step `{id}`{}", near_hint(id, ids(pipeline)))),
-        Some(other) if other.id == step.id => Some("refers to its own step".into()),
-        Some(other) if graph.waits_for(&step.id, &other.id) => None,
-        Some(_) => Some(format!("refers to `{id}`, which may not have run; add it to `needs`")),
-    };
-    let finding = |(key, source): (&'static str, &Option<String>)| {
-        let check = if key == "run" { template::check_command } else { template::check };
-        let message = match check(source.as_deref()?) {
-            Ok(referred) => referred.iter().find_map(misuse)?,
-            Err(error) => format!("is not a valid template: {}", one_line(&error)),
-        };
-        Some((key, format!("`{key}` {message}")))
-    };
-    fields.into_iter().filter_map(finding).collect()
-}
-
-fn options(step: &Step, place: &ProjectLocation) -> Findings {
+fn needs(step: &Step, pipeline: &Pipeline) -> Findings {
     let mut findings = Findings::new();
-    let has_model = step.kind().is_none_or(StepKind::asks_a_model);
-    let misplaced = [
-        ("uses", step.uses.is_some_and(|uses| uses != Uses::Checks) && step.agent.is_none()),
-        (
-            "prompt",
-            step.prompt.is_some()
-                && step.kind().is_some_and(|kind| !matches!(kind, StepKind::Agent | StepKind::Pipeline)),
-        ),
-        ("model", step.model.is_some() && !has_model),
-    ];
-    for (key, _) in misplaced.into_iter().filter(|(_, is_misplaced)| *is_misplaced) {
-        findings.push((key, format!("`{key}` goes with `agent`")));
+    let mut seen = HashSet::new();
+    for need in &step.needs {
+        if pipeline.step(need).is_none() {
+            let hint = near_hint(need, ids(pipeline).filter(|id| *id != step.id));
+            findings.push(("needs", format!("it needs the unknown step `{need}`{hint}")));
+        } else if !seen.insert(need) {
+            findings.push(("needs", format!("it needs `{need}` twice")));
+        }
+        if findings.len() == MAX_FINDINGS_IN_A_KEY {
+            break;
+        }
     }
-    if let Some(Err(error)) = step.output.as_ref().map(jsonschema::validator_for) {
-        let (at, cause) = (error.instance_path(), one_line(&error.to_string()));
-        findings.push(("output", format!("`output` is not a valid JSON Schema at `#{at}`: {cause}")));
+    findings
+}
+
+fn way_back<'a>(step: &'a Step, pipeline: &'a Pipeline, graph: &Graph<'a>) -> Findings {
+    let mut findings = Findings::new();
+    let Some(rule) = &step.on_failure else { return findings };
+    let redo = &rule.redo;
+    if pipeline.step(redo).is_none() {
+        let hint = near_hint(redo, ids(pipeline));
+        findings.push(("on_failure", format!("it redoes the unknown step `{redo}`{hint}")));
+    } else if *redo != step.id && !graph.waits_for(&step.id, redo) {
+        let message =
+            format!("it cannot redo `{redo}`, which is neither itself nor a step that it builds on");
+        findings.push(("on_failure", message));
     }
-    if step.retries.is_some_and(|retries| retries > MAX_RETRIES) {
-        findings.push(("retries", format!("`retries` is over the limit of {MAX_RETRIES}")));
-    }
-    if step.timeout == Some(0) {
-        findings.push(("timeout", "`timeout` must be at least 1 second".into()));
-    }
-    if let Some(cwd) = step.cwd.as_deref().filter(|cwd| !place.holds(Path::new(cwd))) {
-        findings.push(("cwd", format!("`cwd` leads out of the project: `{cwd}`")));
+    if !(1..=MAX_ROUNDS).contains(&rule.max) {
+        findings
+            .push(("on_failure", format!("`on_failure.max` must be from 1 to the limit of {MAX_ROUNDS}")));
     }
     findings
 }

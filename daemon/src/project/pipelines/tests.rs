@@ -52,6 +52,35 @@ fn a_fault_in_a_step_names_its_line() {
         ("id: b\nagent: Plan\noutput:\n  type: thing", 7, "not a valid JSON Schema at `#/type`"),
         ("id: b\nrun: x\ncwd: ../other", 7, "leads out of the project"),
         ("id: b\nrun: x\nretries: 11", 7, "limit of 10"),
+        ("id: b\nrun: x\nuses: checks", 7, "both `run` and `uses`"),
+        ("id: b\nrun: x\non_failure: {redo: a, max: 1}", 7, "cannot redo `a`"),
+        ("id: b\nrun: x\non_failure: {redo: aa, max: 1}", 7, "did you mean `a`?"),
+        ("id: b\nrun: x\non_failure: {redo: b, max: 101}", 7, "limit of 100"),
+        ("id: b\nrun: x\nwhen: '{{ task }}'", 7, "without braces"),
+        ("id: b\nrun: x\nwhen: task ==", 7, "not a valid expression"),
+        ("id: b\nrun: x\nwhen: [a]", 7, "not a list"),
+        ("id: b\nrun: x\nwhen: steps.a.report", 7, "add it to `needs`"),
+        ("id: b\nrun: x\nwhen: output.ok", 7, "only `expect`"),
+        ("id: b\nrun: x\nwhen: taks", 7, "did you mean `task`?"),
+        ("id: b\nrun: x\nfor_each: [1]\nwhen: item", 8, "the list as a whole"),
+        ("id: b\nrun: echo {{ item }}", 6, "no `for_each`"),
+        ("id: b\nrun: x\nfor_each: true", 7, "must give a list"),
+        ("id: b\nrun: x\nparallel: 2", 7, "goes with `for_each`"),
+        ("id: b\nrun: x\nfor_each: [1]\nparallel: 0", 8, "at least 1"),
+        ("id: b\nrun: x\nenv: {A B: c}", 7, "not a variable's name"),
+        ("id: b\nrun: x\nenv: {A: '{{ taks }}'}", 7, "`taks`"),
+        ("id: b\nagent: Plan\nenv: {A: b}", 7, "`env` goes with"),
+        ("id: b\nrun: x\ntools: [Read]", 7, "`tools` goes with `agent`"),
+        ("id: b\nrun: x\nwith: {a: b}", 7, "`with` goes with `pipeline`"),
+        ("id: b\napproval: Yes?\nworktree: true", 7, "`worktree` does not go with"),
+        ("id: b\napproval: Yes?\nexpect: 'true'", 7, "`expect` goes with"),
+        ("id: b\nagent: Plan\nexpect: output.ok", 7, "an `output` schema"),
+        ("id: b\npipeline: until-green\ntimeout: 5", 7, "`timeout` does not go with"),
+        ("id: b\npipeline: until-gren", 6, "did you mean `until-green`?"),
+        ("id: b\npipeline: P", 6, "runs itself"),
+        ("id: b\nneeds: [a]\nrun: echo {{ steps.a.reprot }}", 7, "did you mean `report`?"),
+        ("id: b\nneeds: [a]\nrun: x\nfor_each: steps.a.items", 8, "no `for_each`"),
+        ("id: b\nneeds: [a]\nalways: true\nrun: echo {{ steps.a.report }}", 8, "may not have run"),
     ] {
         check(
             &format!("name: p\nsteps:\n  - id: a\n    run: x\n  - {}\n", step.replace('\n', "\n    ")),
@@ -69,6 +98,62 @@ fn a_fault_in_the_whole_names_its_line() {
     check("name: p\ntrigger: [a]\nsteps: []", 2, "did you mean `triggers`?");
     check("name: p\nsteps:\n\t- id: a", 3, "tab");
     check(&format!("name: p\nsteps:\n{}", "- {id: a, run: x}\n".repeat(201)), 2, "limit of 200");
+}
+
+#[test]
+fn inputs_are_declared_before_they_are_read() {
+    let with = |inputs: &str, run: &str| format!("name: p\ninputs: {inputs}\nsteps:\n- id: a\n  run: {run}");
+    check(&with("{limit: {type: integer}}", "echo {{ vars.limt }}"), 5, "which are limit");
+    check(&with("{limit: 20}", "x"), 2, "needs a JSON Schema");
+    check(&with("{limit: {type: int}}", "x"), 2, "not a valid JSON Schema");
+    check(&with("{limit: {type: integer, default: many}}", "x"), 2, "the default of the input `limit`");
+    assert_eq!(problems(&with("{limit: {}}", "echo {{ vars.limit }} {{ vars.state_file }}")), []);
+}
+
+#[test]
+fn a_value_that_may_be_missing_needs_a_guard() {
+    let closed = "output: {type: object, additionalProperties: false, properties: {route: {type: string}}}";
+    for (first, second, fault) in [
+        (closed, "run: echo {{ steps.a.output.rout }}", Some("did you mean `route`?")),
+        (closed, "run: x\n  when: task and steps.a.output.rout", Some("rules out")),
+        (closed, "run: echo {{ steps.a.output.route }}", None),
+        // Release 0.1.0 ran these two.
+        (closed, "run: echo {{ steps.a.output.rout | default('') }}", None),
+        (closed, "run: echo {% if vars.x %}{{ steps.a.output.rout }}{% endif %}", None),
+        ("output: {type: object}", "run: echo {{ steps.a.output.rout }}", None),
+        ("when: task", "run: echo {{ steps.a.report }}", Some("may be skipped")),
+        (
+            "when: task",
+            "run: echo {% if task %}a{% endif %} {{- steps['a'].report }}",
+            Some("may be skipped"),
+        ),
+        ("when: task", "run: echo {% for x in steps.a.output.all %}a{% endfor %}", Some("may be skipped")),
+        ("when: task", "run: echo {{ steps.a.status }} {{ steps.a.report | default('none') }}", None),
+        (
+            "when: task",
+            "run: echo {% if steps.a.status == 'completed' %}{{ steps.a.report }}{% endif %}",
+            None,
+        ),
+        ("when: task", "run: echo {{ steps.a.report }}\n  when: task", None),
+        ("when: task", "run: echo {{ steps.a.report }}\n  when: steps.a.status == 'completed'", None),
+        ("allow_failure: true", "run: echo {{ steps.a.report }}", None),
+        ("for_each: [1]", "run: echo {{ steps.a.output.n }}", Some("`items`")),
+    ] {
+        let text =
+            format!("name: p\nsteps:\n- id: a\n  run: x\n  {first}\n- id: b\n  needs: [a]\n  {second}\n");
+        match fault {
+            Some(part) => check(&text, 7 + second.lines().count(), part),
+            None => assert_eq!(problems(&text), [], "{text}"),
+        }
+    }
+}
+
+#[test]
+fn a_misspelt_key_hides_no_other_problem() {
+    let text = "name: p\ntrigger: [a]\nsteps:\n- id: 1\n  agnt: Plan\n- id: b\n  run: true\n  retries: many\n\
+        - id: c\n  run: x\n  needs: [1, d]\n";
+    let lines: Vec<_> = problems(text).iter().map(|problem| problem.line.unwrap()).collect();
+    assert_eq!(lines, [2, 5, 8, 11]);
 }
 
 #[test]

@@ -30,6 +30,11 @@ pub fn parse(text: &str) -> Result<Pipeline, (Option<usize>, String)> {
     })
 }
 
+/// The file as plain data, whatever its shape.
+pub fn parse_loosely(text: &str) -> Option<serde_json::Value> {
+    serde_saphyr::from_str_with_options(text, options()).ok()
+}
+
 /// The name in a file that does not parse as a whole.
 pub fn name_in(text: &str) -> Option<String> {
     serde_saphyr::from_str(text.lines().find_map(|line| line.strip_prefix("name:"))?).ok()
