@@ -58,6 +58,7 @@ impl DriveFlags {
                 allowed_tools: self.allowed_tools,
                 skip_cleanup: self.skip_cleanup,
                 stub: self.stub,
+                ..Options::default()
             },
             vars: self.vars.into_iter().map(|(key, value)| (key, value.into())).collect(),
             budget: Budget {

@@ -68,6 +68,10 @@ impl Reporter for Progress {
         self.news().note(step);
     }
 
+    fn notice(&self, text: &str) {
+        self.say(text);
+    }
+
     fn step_started(&self, step_id: &str, attempt: u32) {
         self.catch_up();
         let again = self.news().which_try(step_id, attempt);

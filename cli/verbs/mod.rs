@@ -36,6 +36,7 @@ mod stop;
 mod ui;
 mod uninstall;
 mod watch;
+mod worktrees;
 
 #[derive(clap::Subcommand)]
 pub enum Verb {
@@ -83,6 +84,8 @@ pub enum Verb {
     Reject(reject::Args),
     /// Cancel a run or a loop
     Cancel(cancel::Args),
+    /// List the worktrees of runs, or remove those that are done with
+    Worktrees(worktrees::Args),
     /// Show and check the settings
     Config(config::Args),
     /// Switch orchd off
@@ -134,6 +137,7 @@ impl Verb {
             Self::Approve(args) => approve::run(args),
             Self::Reject(args) => reject::run(args),
             Self::Cancel(args) => cancel::run(args),
+            Self::Worktrees(args) => worktrees::run(args),
             Self::Config(args) => config::run(args),
             Self::Off(args) => off::run(args),
             Self::On(args) => on::run(args),

@@ -26,6 +26,12 @@ pub struct Args {
     /// Work on the issue even if it is closed, or depends on open ones
     #[arg(long)]
     force: bool,
+    /// Work in a git worktree, on a branch of the run's own
+    #[arg(long)]
+    worktree: bool,
+    /// What the worktree is cut from, and where a pull request goes. Implies --worktree [default: runs.base_branch]
+    #[arg(long, value_name = "BRANCH")]
+    base: Option<String>,
     #[command(flatten)]
     drive: DriveFlags,
     #[command(flatten)]
@@ -40,12 +46,15 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         orchd_runner::run_watchdog(&mark);
         return Ok(ExitCode::SUCCESS);
     }
+    let mut drive = args.drive.into_request();
+    drive.options.worktree = args.worktree;
+    drive.options.base = args.base;
     let request = StartRequest {
         cwd: env::current_dir().context("cannot find the current folder")?,
         pipeline: args.pipeline.unwrap_or_default(),
         task: args.input.join(" "),
         force: args.force,
-        drive: args.drive.into_request(),
+        drive,
     };
     if args.dry_run {
         return args.format.print(&orchd_runner::dry_run(&request)?, preview::dry_run);

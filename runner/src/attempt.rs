@@ -20,8 +20,9 @@ pub struct ClaimedStep<'a> {
 impl ClaimedStep<'_> {
     pub fn perform(&self, worker: &Worker, facts: &RunFacts) -> Outcome {
         let mut outcome = Outcome::new(AttemptStatus::Completed);
-        let result = StepContext::new(worker, facts, &self.id, &self.claim).and_then(|context| {
-            self.work(&context, &mut outcome)
+        let result = facts.workplaces.perform(worker, &self.id, &self.claim, &mut outcome, |outcome| {
+            let context = StepContext::new(worker, facts, &self.id, &self.claim)?;
+            self.work(&context, outcome)
                 .inspect_err(|error| context.commands.log.write(&format!("{error:#}")))
         });
         if let Err(error) = result {

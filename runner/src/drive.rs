@@ -7,9 +7,12 @@ use serde_json::json;
 
 use crate::daemon::Daemon;
 use crate::detach::{DetachedWorker, hand_over};
+use crate::error::StepError;
 use crate::remedy::{CannotGoOn, Remedy};
 use crate::run_files::{Durability, RunFiles};
 use crate::state_file::StateFile;
+use crate::text::sanitized;
+use crate::trees::{self, RunTree};
 use crate::worker::Worker;
 use crate::workflow::{Fields, Verdict, Workflow};
 use crate::{preview, schedule};
@@ -43,13 +46,14 @@ pub fn drive(
     run: &Run,
     detach: bool,
 ) -> anyhow::Result<Driven> {
-    let worked = match prepare(worker, workflow, daemon, run) {
+    let worked = match prepare(worker, workflow, daemon, run, detach) {
         Ok(_) if detach => Ok(()),
         Ok(prepared) => schedule::run_steps(worker, workflow, daemon, prepared),
+        Err(error) if matches!(error.downcast_ref(), Some(StepError::Interrupted)) => Ok(()),
         Err(error) => Err(error),
     };
     // The run is released even after an error.
-    let released = release(worker, daemon, &run.run_id);
+    let released = release(worker, daemon, &run.run_id, worked.as_ref().err());
     let run = worked.and(released).map_err(|error| CannotGoOn::new(&run.run_id, error, [Remedy::Resume]))?;
     export_state(worker, workflow, &run)?;
     if detach {
@@ -63,24 +67,49 @@ fn prepare(
     workflow: Option<&dyn Workflow>,
     daemon: &mut Daemon,
     run: &Run,
+    detach: bool,
 ) -> anyhow::Result<Run> {
     worker.options.save(&worker.files)?;
-    worker.reporter.run_started(
-        run,
-        &preview::terms(&run.definition, &run.nested, workflow, &worker.options, &worker.settings),
-    );
+    let tree = RunTree::of(worker, workflow.map(Workflow::worktree), run)?;
+    let mut terms = preview::terms(&run.definition, &run.nested, workflow, &worker.options, &worker.settings);
+    terms.subject = terms.subject.or(tree.as_ref().map(RunTree::describe));
+    worker.reporter.run_started(run, &terms);
     let mut vars = Fields::from_iter([(STATE_FILE_VAR.to_owned(), json!(worker.files.state_file()))]);
+    if let Some(tree) = &tree {
+        vars.extend(tree.create(worker, run)?);
+    }
     if let Some(workflow) = workflow {
         vars.extend(workflow.prepare(worker, run)?);
     }
-    Ok(daemon.set_vars(&run.run_id, vars)?)
+    let run = daemon.set_vars(&run.run_id, vars)?;
+    // An install may take minutes, so it is left to the worker in the background.
+    if let Some(tree) = &tree
+        && !detach
+    {
+        tree.make_ready(worker, &run)?;
+    }
+    Ok(run)
 }
 
-fn release(worker: &Worker, daemon: &mut Daemon, run_id: &str) -> anyhow::Result<Run> {
-    let reason = if worker.children.stop.is_raised() { Some("interrupted".to_owned()) } else { None };
+fn release(
+    worker: &Worker,
+    daemon: &mut Daemon,
+    run_id: &str,
+    failure: Option<&anyhow::Error>,
+) -> anyhow::Result<Run> {
+    let reason = match failure {
+        Some(error) => Some(sanitized(&format!("{error:#}")).into_owned()),
+        None if worker.children.stop.is_raised() => Some("interrupted".to_owned()),
+        None => None,
+    };
     let lock = Some(worker.lock.token());
-    let released =
-        daemon.call(&RunRelease { run_id: run_id.to_owned(), worker: process::id(), lock, reason });
+    let released = daemon.call(&RunRelease {
+        run_id: run_id.to_owned(),
+        worker: process::id(),
+        lock,
+        reason,
+        failed: failure.is_some(),
+    });
     // A run that has ended, or that another driver took, has nothing to release.
     Ok(released.or_else(|_| daemon.get_run(run_id))?)
 }
@@ -92,7 +121,7 @@ pub fn export_state(worker: &Worker, workflow: Option<&dyn Workflow>, run: &Run)
 }
 
 pub fn conclude(worker: &Worker, workflow: Option<&dyn Workflow>, mut run: Run) -> Driven {
-    let conclusion = workflow.map(|workflow| workflow.conclude(worker, &run)).unwrap_or_default();
+    let mut conclusion = workflow.map(|workflow| workflow.conclude(&run)).unwrap_or_default();
     // A verdict that a person gave, or that release 0.1.0 stored, has no obstacle to tell the daemon of it.
     if let Verdict::ChangesRequested { remedy } = conclusion.verdict
         && run.status == RunStatus::Completed
@@ -101,6 +130,7 @@ pub fn conclude(worker: &Worker, workflow: Option<&dyn Workflow>, mut run: Run) 
         run.need = Some(Need::Review);
         run.next.extend(remedy.map(|remedy| remedy.command(&run.run_id)));
     }
+    conclusion.notes.extend(trees::conclude(worker, workflow.map(Workflow::worktree), &run));
     Driven::Stopped(Box::new(StoppedRun {
         run,
         files: worker.files.clone(),

@@ -34,6 +34,10 @@ pub struct Options {
     pub permission_mode: Option<String>,
     pub allowed_tools: Vec<String>,
     pub skip_cleanup: bool,
+    /// Whether the run has a worktree, whatever its pipeline says.
+    pub worktree: bool,
+    /// What that is cut from.
+    pub base: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stub: Option<Stub>,
 }
@@ -54,6 +58,8 @@ impl Options {
             permission_mode: self.permission_mode.or(earlier.permission_mode),
             allowed_tools: [earlier.allowed_tools, self.allowed_tools].concat(),
             skip_cleanup: self.skip_cleanup || earlier.skip_cleanup,
+            worktree: earlier.worktree,
+            base: earlier.base,
             stub: self.stub.or(earlier.stub),
         })
     }
@@ -65,6 +71,7 @@ impl Options {
     pub(crate) fn apply(&self, mut settings: Runs) -> Runs {
         settings.jobs = self.jobs.map_or(settings.jobs.max(1), NonZeroUsize::get);
         settings.permission_mode = self.permission_mode.clone().unwrap_or(settings.permission_mode);
+        settings.base_branch = self.base.clone().or(settings.base_branch);
         settings.allowed_tools.extend(self.allowed_tools.iter().cloned());
         settings
     }

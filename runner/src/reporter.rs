@@ -15,6 +15,9 @@ pub trait Reporter: Sync {
     /// The daemon has changed a step, as it does for a round, a list or a false `when`.
     fn step_changed(&self, _step: &RunStep) {}
 
+    /// Something that a person should know and that is no step's, such as how a worktree is prepared.
+    fn notice(&self, _text: &str) {}
+
     fn step_started(&self, step_id: &str, attempt: u32);
 
     /// What a running step does now, in one safe line.

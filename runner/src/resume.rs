@@ -17,8 +17,9 @@ use crate::process::Children;
 use crate::remedy::{CannotGoOn, Remedy};
 use crate::reporter::Reporter;
 use crate::run_files::RunFiles;
+use crate::trees::{RunTree, is_in_step_worktree};
 use crate::worker::Worker;
-use crate::workflow::Fields;
+use crate::workflow::{Fields, Workflow};
 use crate::workflows;
 
 #[derive(Default)]
@@ -104,8 +105,8 @@ pub fn resume(request: ResumeRequest, reporter: &dyn Reporter) -> anyhow::Result
     for step_id in from.iter().chain(&mark_complete) {
         check_step_exists(&run, step_id)?;
     }
-    if let Some(workflow) = workflow {
-        workflow.check_resume(&worker, &run)?;
+    if let Some(tree) = RunTree::of(&worker, workflow.map(Workflow::worktree), &run)? {
+        tree.check_resume(&worker, &run)?;
     }
     if !force {
         check_artifacts(&run, from.as_deref(), mark_complete.as_deref())?;
@@ -195,7 +196,8 @@ fn check_artifacts(run: &Run, redone: Option<&str>, done_by_hand: Option<&str>) 
             continue;
         }
         let Some(attempt) = step.attempts.last() else { continue };
-        if let Some(missing) = attempt.outcome.artifacts.iter().find(|file| !run.cwd.join(file).exists()) {
+        let is_gone = |file: &&String| !run.cwd.join(file).exists() && !is_in_step_worktree(run, file);
+        if let Some(missing) = attempt.outcome.artifacts.iter().find(is_gone) {
             let reason = format!(
                 "{missing}, which step {} made, is gone. Restore it, redo the step, or go on without it.",
                 step.id

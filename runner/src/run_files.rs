@@ -38,6 +38,10 @@ impl RunFiles {
         Ok(Home::from_env()?.runs().join(run_id).join(OPTIONS_FILE).is_file())
     }
 
+    pub(crate) fn dir(&self) -> &Path {
+        &self.dir
+    }
+
     pub fn state_file(&self) -> &Path {
         &self.state_file
     }
@@ -71,7 +75,7 @@ impl RunFiles {
 
 /// A step's id as part of a file's name: `port[3]/checks` becomes `port@3+checks`.
 /// The name needs no quotes in a shell, and is no pattern in a permission rule.
-fn file_stem(step_id: &str) -> String {
+pub fn file_stem(step_id: &str) -> String {
     let mut stem = String::new();
     for character in step_id.chars() {
         match character {
@@ -95,6 +99,16 @@ pub enum Durability {
     Synced,
     /// For a file that the next worker writes anew.
     Unsynced,
+}
+
+/// None if there is no such file.
+pub fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> anyhow::Result<Option<T>> {
+    match fs::read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        read => read
+            .and_then(|bytes| Ok(Some(serde_json::from_slice(&bytes)?)))
+            .with_context(|| format!("cannot read {}", path.display())),
+    }
 }
 
 pub fn write_json(path: &Path, value: &impl serde::Serialize, durability: Durability) -> anyhow::Result<()> {

@@ -21,6 +21,7 @@ use crate::run_copy::RunCopy;
 use crate::run_files::Durability;
 use crate::state_file::StateFile;
 use crate::step::RunFacts;
+use crate::trees::Workplaces;
 use crate::worker::Worker;
 use crate::workflow::Workflow;
 
@@ -59,8 +60,8 @@ pub fn run_steps(
     daemon: &mut Daemon,
     run: Run,
 ) -> anyhow::Result<()> {
-    let work_dir = workflow.map_or(run.cwd.as_path(), Workflow::work_dir).to_owned();
-    let facts = RunFacts { id: run.run_id.clone(), budget: run.budget, work_dir };
+    let workplaces = Workplaces::new(worker, workflow.map(Workflow::worktree), &run)?;
+    let facts = RunFacts { id: run.run_id.clone(), budget: run.budget, workplaces };
     let mut scheduler = Scheduler {
         worker,
         workflow,
@@ -136,7 +137,7 @@ impl<'a> Scheduler<'a> {
             worker: process::id(),
             lock: Some(self.worker.lock.token()),
             step: step.id.clone(),
-            cwd: Some(self.facts.step_dir(step.cwd.as_deref())),
+            cwd: Some(self.facts.workplaces.step_dir(&step.worktrees, step.cwd.as_deref())?),
         });
         let claim = match answer {
             Ok(claim) => claim,

@@ -10,14 +10,14 @@ use serde_json::Value;
 use crate::daemon::Daemon;
 use crate::drive::{Driven, STATE_FILE_VAR, drive, this_worker};
 use crate::lock::WorkerLock;
-use crate::options::DriveRequest;
+use crate::options::{DriveRequest, Options};
 use crate::preview::Preview;
 use crate::process::{Children, CommandRunner};
 use crate::reporter::Reporter;
 use crate::run_files::RunFiles;
 use crate::worker::Worker;
 use crate::workflow::{Fields, Workflow};
-use crate::workflows;
+use crate::{trees, workflows};
 
 pub struct StartRequest {
     pub cwd: PathBuf,
@@ -34,6 +34,10 @@ struct Checked {
     settings: Runs,
     workflow: Option<Box<dyn Workflow>>,
     children: Children,
+    /// The request's, with the base of its worktree pinned.
+    options: Options,
+    /// The commands that would make its worktree ready.
+    preparation: Vec<String>,
 }
 
 fn check(daemon: &mut Daemon, request: &StartRequest) -> anyhow::Result<Checked> {
@@ -43,15 +47,22 @@ fn check(daemon: &mut Daemon, request: &StartRequest) -> anyhow::Result<Checked>
     let children = Children::new()?;
     let commands = CommandRunner::new(&children, &settings, request.cwd.clone());
     let workflow = workflows::preflight(&pipeline, &commands, &request.task, request.force)?;
-    Ok(Checked { pipeline, settings, workflow, children })
+    let (mut options, has_workflow) = (request.drive.options.clone(), workflow.is_some());
+    trees::check_start(&pipeline, has_workflow, &commands, &mut options, &request.drive.vars)?;
+    let preparation = trees::preview(&pipeline, has_workflow, &commands, &options, &request.task)?;
+    Ok(Checked { pipeline, settings, workflow, children, options, preparation })
 }
 
 /// Makes the checks and tells what the run would do. It creates nothing.
 pub fn dry_run(request: &StartRequest) -> anyhow::Result<Preview> {
     let mut daemon = Daemon::connect()?;
-    let Checked { pipeline, settings, workflow, children: _children } = check(&mut daemon, request)?;
+    let Checked { pipeline, settings, workflow, children: _children, options, preparation } =
+        check(&mut daemon, request)?;
     let outline = outline(&mut daemon, request, &pipeline, workflow.as_deref())?;
-    Ok(Preview::new(&pipeline, outline, workflow.as_deref(), &request.drive.options, &settings, &request.cwd))
+    let mut preview =
+        Preview::new(&pipeline, outline, workflow.as_deref(), &options, &settings, &request.cwd);
+    preview.setup.extend(preparation);
+    Ok(preview)
 }
 
 /// Has the daemon make its checks, and holds a stub file against the steps that it tells of.
@@ -65,7 +76,7 @@ fn outline(
         cwd: request.cwd.clone(),
         pipeline: request.pipeline.clone(),
         task: request.task.clone(),
-        vars: first_vars(request, workflow),
+        vars: first_vars(request, pipeline, workflow),
     })?;
     if let Some(stub) = &request.drive.options.stub {
         stub.check(pipeline, &outline.nested)?;
@@ -73,12 +84,15 @@ fn outline(
     Ok(outline)
 }
 
-fn first_vars(request: &StartRequest, workflow: Option<&dyn Workflow>) -> Fields {
+fn first_vars(request: &StartRequest, pipeline: &Pipeline, workflow: Option<&dyn Workflow>) -> Fields {
     let mut vars = request.drive.vars.clone();
     let mut prepared_later = vec![STATE_FILE_VAR];
     if let Some(workflow) = workflow {
         vars.extend(workflow.stored_vars());
         prepared_later.extend(workflow.prepared_var_names());
+    }
+    if workflow.is_some() || trees::is_wanted(pipeline, &request.drive.options) {
+        prepared_later.extend(trees::VAR_NAMES);
     }
     // The worker fills these in once the run has an id. A first step that lacked one would fail at once.
     for name in prepared_later {
@@ -89,12 +103,12 @@ fn first_vars(request: &StartRequest, workflow: Option<&dyn Workflow>) -> Fields
 
 pub fn start(request: StartRequest, reporter: &dyn Reporter) -> anyhow::Result<Driven> {
     let mut daemon = Daemon::connect()?;
-    let Checked { pipeline, settings, workflow, children } = check(&mut daemon, &request)?;
+    let Checked { pipeline, settings, workflow, children, options, .. } = check(&mut daemon, &request)?;
     if request.drive.options.stub.is_some() {
         outline(&mut daemon, &request, &pipeline, workflow.as_deref())?;
     }
-    let vars = first_vars(&request, workflow.as_deref());
-    let DriveRequest { options, budget, detach, .. } = request.drive;
+    let vars = first_vars(&request, &pipeline, workflow.as_deref());
+    let DriveRequest { budget, detach, .. } = request.drive;
 
     let lock = WorkerLock::acquire()?;
     let run = daemon.start(&RunStart {

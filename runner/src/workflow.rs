@@ -7,6 +7,7 @@ use orchd_proto::rpc::{Outcome, Run};
 use orchd_proto::settings::Runs;
 use serde_json::{Map, Value};
 
+use crate::git::Worktree;
 use crate::remedy::Remedy;
 use crate::step::StepContext;
 use crate::worker::Worker;
@@ -24,14 +25,11 @@ pub trait Workflow: Sync {
     /// The names of the `vars` that `prepare` gives.
     fn prepared_var_names(&self) -> &'static [&'static str];
 
-    /// Where the run's steps work.
-    fn work_dir(&self) -> &Path;
+    /// Where the run's steps work. The worker makes it ready, and removes it after a success.
+    fn worktree(&self) -> &Worktree;
 
     /// Gets ready for the steps, at the start and at each resume. Returns `vars` for their templates.
     fn prepare(&self, worker: &Worker, run: &Run) -> anyhow::Result<Fields>;
-
-    /// Refuses a resume that would not find the run's earlier work.
-    fn check_resume(&self, worker: &Worker, run: &Run) -> anyhow::Result<()>;
 
     /// Whether `perform` does this step.
     fn handles(&self, step: &Step) -> bool;
@@ -54,8 +52,8 @@ pub trait Workflow: Sync {
     /// The workflow's own members of `state.json`.
     fn exported_state(&self, run: &Run) -> Fields;
 
-    /// Sums up a run that has stopped, and cleans up after one that has succeeded.
-    fn conclude(&self, worker: &Worker, run: &Run) -> Conclusion;
+    /// Sums up a run that has stopped.
+    fn conclude(&self, run: &Run) -> Conclusion;
 
     /// For a dry run: the commands that come before the first step.
     fn preview_setup(&self) -> Vec<String>;

@@ -14,6 +14,7 @@ mod recovery;
 mod rounds;
 mod shop;
 mod stubs;
+mod worktrees;
 
 use std::fs;
 use std::process::{Child, Output, Stdio};

@@ -91,10 +91,10 @@ fn the_worker_and_the_daemon_are_killed_mid_step_and_the_run_resumes() {
 #[test]
 fn a_resume_checks_the_worktree_and_records_a_fix_made_by_hand() {
     let shop = Shop::new();
-    let sloppy = bash("git add cart.txt && git commit -m 'feat(cart): Here is the cart'");
-    shop.script(BUILD, [write("cart.txt", "total"), sloppy, answer(json!({}))]);
+    let commit = bash("git add cart.txt && git commit -m 'feat(cart): add an empty cart'");
+    shop.script(BUILD, [write("cart.txt", "empty"), commit, answer(json!({}))]);
     let run = work(&shop, &START, FAILED);
-    assert_holds(error(&run, "build"), &["holds the commentary \"Here is\""]);
+    assert_holds(error(&run, "build"), &["The check tests"]);
     let by_hand = ["resume", id(&run), "--mark-complete", "build"];
 
     fs::remove_file(shop.worktree().join(PLAN_FILE)).unwrap();

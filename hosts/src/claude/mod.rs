@@ -7,6 +7,7 @@ pub mod paths;
 pub mod plugins;
 mod profile;
 pub mod registration;
+pub mod scratch;
 pub mod settings;
 pub mod stand_in;
 pub mod transcript;

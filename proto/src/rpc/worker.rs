@@ -121,5 +121,8 @@ wire! {
         pub worker: u32,
         pub lock: Option<u32>,
         pub reason: Option<String>,
+        /// The reason is a failure of the worker's own, which a person has to mend.
+        #[serde(default)]
+        pub failed: bool,
     }
 }

@@ -1,62 +1,90 @@
 //! A worktree with a branch of its own.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{bail, ensure};
+use serde::{Deserialize, Serialize};
 
-use super::commands::{git, has_branch, has_uncommitted_work, paths};
+use super::base::Base;
+use super::commands::{common_dir, git, git_path, has_branch, paths, succeeds};
+use super::copy::copy_missing;
+use super::ledger::Ledger;
+use super::lock::RepositoryLock;
+use super::status::{changes, changes_with_submodules, name_some};
+use super::submodules;
 use crate::error::StepError;
 use crate::process::CommandRunner;
 use crate::text::quoted;
 
-/// In its methods, `project` runs commands in the main checkout, and `inside` in the worktree.
+/// In its methods, `project` runs commands in the user's checkout, and `inside` at the top of the worktree.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Worktree {
     pub path: PathBuf,
     pub branch: String,
-    pub base_remote: String,
-    pub base_branch: String,
+    pub base: Base,
 }
 
 impl Worktree {
-    /// The ref that the branch was cut from.
-    pub fn base_ref(&self) -> String {
-        format!("refs/remotes/{}/{}", self.base_remote, self.base_branch)
-    }
-
     pub fn exists(&self) -> bool {
         self.path.join(".git").exists()
     }
 
-    /// The arguments of the git commands that make the branch and the worktree.
-    pub fn creation_steps(&self) -> [Vec<String>; 2] {
-        let (base, path) = (self.base_ref(), self.path.display().to_string());
-        let refspec = format!("+refs/heads/{}:{base}", self.base_branch);
-        let fetch = ["fetch", "--quiet", &self.base_remote, &refspec];
+    /// The commands that make the branch and the worktree, as a person would type them.
+    pub fn creation_commands(&self) -> Vec<String> {
+        let line =
+            |args: &Vec<String>| format!("git {}", args.iter().map(quoted).collect::<Vec<_>>().join(" "));
+        self.creation_steps().iter().map(line).collect()
+    }
+
+    fn creation_steps(&self) -> Vec<Vec<String>> {
+        let (base, path) = (self.base.revision(), self.path.display().to_string());
         let add = ["worktree", "add", "--quiet", "--no-track", "-b", &self.branch, &path, &base];
-        [fetch.map(str::to_owned).to_vec(), add.map(str::to_owned).to_vec()]
+        self.base.fetch_args().into_iter().chain([add.map(str::to_owned).to_vec()]).collect()
     }
 
     /// Makes the worktree unless it exists: from its branch if that does, else from the base.
-    pub fn create(&self, project: &CommandRunner) -> anyhow::Result<()> {
+    pub fn create(
+        &self,
+        project: &CommandRunner,
+        inside: &CommandRunner,
+        run_id: &str,
+    ) -> anyhow::Result<()> {
         if self.exists() {
-            return Ok(());
+            return finish_checkout(inside);
         }
+        let _turn = RepositoryLock::acquire(project)?;
         if has_branch(project, &self.branch)? {
-            git(project, &["worktree", "add", "--quiet", &self.path.to_string_lossy(), &self.branch])?;
-            return Ok(());
+            let path = self.path.to_string_lossy();
+            // git still lists a worktree whose folder was deleted, and would refuse to make it again.
+            succeeds(project, &["worktree", "remove", &path])?;
+            git(project, &["worktree", "add", "--quiet", &path, &self.branch])?;
+        } else {
+            for args in self.creation_steps() {
+                git(project, &args.iter().map(String::as_str).collect::<Vec<_>>())?;
+            }
         }
-        for args in self.creation_steps() {
-            git(project, &args.iter().map(String::as_str).collect::<Vec<_>>())?;
-        }
-        Ok(())
+        let mut ledger = Ledger::load(inside)?;
+        ledger.run_id = Some(run_id.to_owned());
+        ledger.earlier_work = Some(BTreeSet::new());
+        ledger.save()
     }
 
-    /// Refuses to go on if a step left the worktree on another branch, whose commits would not be pushed.
+    /// Refuses to go on if a step left the worktree on another branch, where its commits would be missed.
     pub fn check_branch(&self, inside: &CommandRunner) -> anyhow::Result<()> {
         let (path, branch) = (self.path.display(), &self.branch);
         let is_on_it = git(inside, &["branch", "--show-current"])? == *branch;
         ensure!(is_on_it, "the worktree {path} has left its branch; run `git switch {branch}` there");
+        Ok(())
+    }
+
+    /// Goes back to the branch, after a merge that met a conflict or was cut short.
+    pub fn undo_unfinished_merge(&self, inside: &CommandRunner) -> anyhow::Result<()> {
+        if git_path(inside, "rebase-merge")?.exists() {
+            git(inside, &["rebase", "--abort"])?;
+        }
+        git(inside, &["switch", "--quiet", &self.branch])?;
         Ok(())
     }
 
@@ -66,9 +94,8 @@ impl Worktree {
         let branch = self.branch.as_str();
         // A lease alone would refuse even a fast-forward in a clone that tracks only one branch.
         for force in [&[][..], &["--force-with-lease", "--force-if-includes"]] {
-            match git(inside, &[&["push", "--quiet", "--set-upstream"], force, &["origin", branch]].concat())
-            {
-                Ok(_) => return Ok(()),
+            match git(inside, &[&["push", "--quiet"], force, &["origin", branch]].concat()) {
+                Ok(_) => return self.set_upstream(inside),
                 Err(error) if error.to_string().contains("! [rejected]") => {}
                 Err(error) => return Err(error),
             }
@@ -80,24 +107,81 @@ impl Worktree {
         )))
     }
 
-    /// Removes the worktree, unless work would be lost with it. `made_files` are those that steps wrote.
-    pub fn remove(
-        &self,
-        project: &CommandRunner,
-        inside: &CommandRunner,
-        made_files: &[&Path],
-    ) -> anyhow::Result<()> {
-        ensure!(!has_uncommitted_work(inside)?, "it holds uncommitted work");
-        // git would remove an ignored file without a word.
-        let tracked: HashSet<_> =
-            paths(inside, &["ls-files", "-z"])?.iter().map(|path| self.path.join(path)).collect();
-        for file in made_files.iter().map(|file| self.path.join(file)) {
-            if file.is_file() && !tracked.contains(&file) {
-                bail!("a step wrote {}, which git ignores", file.display());
-            }
-        }
-        self.check_branch(inside)?;
-        git(project, &["worktree", "remove", &self.path.to_string_lossy()])?;
+    /// It is no part of the push, so that other workers need not wait for the network or a slow hook.
+    fn set_upstream(&self, inside: &CommandRunner) -> anyhow::Result<()> {
+        let (branch, _turn) = (&self.branch, RepositoryLock::acquire(inside)?);
+        git(inside, &["config", &format!("branch.{branch}.remote"), "origin"])?;
+        git(inside, &["config", &format!("branch.{branch}.merge"), &format!("refs/heads/{branch}")])?;
         Ok(())
     }
+
+    pub fn delete_branch(&self, project: &CommandRunner) -> anyhow::Result<()> {
+        let _turn = RepositoryLock::acquire(project)?;
+        git(project, &["branch", "--quiet", "--delete", "--force", &self.branch])?;
+        Ok(())
+    }
+
+    /// The paths of the work that is in no commit, as a submodule's changed files are.
+    pub fn uncommitted_work(inside: &CommandRunner) -> anyhow::Result<Vec<String>> {
+        let ledger = Ledger::load(inside)?;
+        let changes = changes_with_submodules(inside)?.into_iter();
+        Ok(changes.filter(|change| !ledger.leaves_out(change)).map(|change| change.path).collect())
+    }
+
+    /// Why work would be lost with the worktree's files, if it would. Steps wrote `made_files`.
+    pub fn unsaved_files(inside: &CommandRunner, made_files: &[&str]) -> anyhow::Result<Option<String>> {
+        let uncommitted = Self::uncommitted_work(inside)?;
+        if !uncommitted.is_empty() {
+            return Ok(Some(format!("it holds uncommitted work: {}", name_some(&uncommitted))));
+        }
+        // git would remove an ignored file without a word.
+        let mut ledger = Ledger::load(inside)?;
+        ledger.note_written(made_files);
+        let tracked: HashSet<_> =
+            paths(inside, &["ls-files", "-z", "--recurse-submodules"])?.into_iter().collect();
+        let is_ignored = |path: &&String| inside.dir.join(path).is_file() && !tracked.contains(*path);
+        let ignored = ledger.written.iter().find(is_ignored);
+        Ok(ignored.map(|path| format!("a step wrote {}, which git ignores", inside.dir.join(path).display())))
+    }
+
+    /// Why commits would be lost with the worktree, if they would.
+    pub fn unsaved_commits(inside: &CommandRunner) -> anyhow::Result<Option<String>> {
+        if git(inside, &["branch", "--show-current"])?.is_empty() {
+            return Ok(Some("it is on no branch".to_owned()));
+        }
+        for path in submodules::moved(inside, &Ledger::load(inside)?.submodules)?.keys() {
+            if !submodules::is_published(inside, path)? {
+                return Ok(Some(format!("its submodule {path} has commits that are not pushed")));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Removes a worktree that holds nothing unsaved. The files that were left out of its commits, and
+    /// that no preparation would make again, are copied to `shelter` first. Returns their paths.
+    pub fn remove(inside: &CommandRunner, shelter: &Path) -> anyhow::Result<Vec<String>> {
+        let ledger = Ledger::load(inside)?;
+        let mut left_out: Vec<_> = changes(inside)?.into_iter().map(|change| change.path).collect();
+        left_out.retain(|path| ledger.is_newer_than_preparation(path));
+        for path in &left_out {
+            copy_missing(&inside.dir.join(path), &shelter.join(path))?;
+        }
+        let (repository, _turn) = (common_dir(inside)?, RepositoryLock::acquire(inside)?);
+        // Without `--force`, git keeps any worktree that has a submodule or an untracked file.
+        git(&inside.in_dir(repository), &["worktree", "remove", "--force", &inside.dir.to_string_lossy()])?;
+        Ok(left_out)
+    }
+}
+
+/// git writes the index last. Without one, the worktree's making was cut short, and no step has worked there.
+fn finish_checkout(inside: &CommandRunner) -> anyhow::Result<()> {
+    let index = git_path(inside, "index")?;
+    if index.exists() {
+        return Ok(());
+    }
+    for leftover in ["index.lock", "locked"] {
+        _ = fs::remove_file(index.with_file_name(leftover));
+    }
+    git(inside, &["reset", "--quiet", "--hard"])?;
+    Ok(())
 }

@@ -10,7 +10,10 @@ use super::step::{IssueStep, Phase};
 use super::ticket::{self, Ticket};
 use super::{commits, slash};
 use crate::error::StepError;
-use crate::git::{Worktree, git, has_uncommitted_work, paths};
+use crate::git::{
+    Ledger, Worktree, commit_work, has_message_hook, head, mend_subjects, paths, set_aside_strays, top_of,
+    uncommitted_paths,
+};
 use crate::process::CommandRunner;
 use crate::text::one_line;
 
@@ -19,12 +22,12 @@ const NOT_RUN: &str = "skipped";
 pub fn perform(step: &IssueStep, outcome: &mut Outcome) -> anyhow::Result<Value> {
     let plan_file = output_of(step.run, Phase::Plan)["plan_file"].as_str();
     let (ticket, worktree) = (step.ticket, step.worktree);
+    let since = head(step.commands)?;
     slash::ask(step, &plan_file.map_or_else(|| ticket.issue_number.to_string(), str::to_owned), outcome)?;
 
     let mut results = claims(outcome);
-    worktree.check_branch(step.commands)?;
-    commit_leftovers(step.commands, ticket)?;
-    let range = format!("{}...HEAD", worktree.base_ref());
+    commit(step, &since, outcome)?;
+    let range = format!("{}...HEAD", worktree.base.revision());
     let mut changed = paths(step.commands, &["diff", "--name-only", "-z", &range])?;
     changed.retain(|path| Some(path.as_str()) != plan_file);
     ensure!(!changed.is_empty(), "the build changed no file");
@@ -32,13 +35,15 @@ pub fn perform(step: &IssueStep, outcome: &mut Outcome) -> anyhow::Result<Value>
         .artifacts
         .extend(step.context.existing_files(changed.iter().map(|path| worktree.path.join(path))));
 
-    let mut faults = subject_faults(step.commands, worktree)?;
+    let mut faults = Vec::new();
     for name in CHECKS {
         // A check that orchd runs itself overrides the step's claim.
         if results[name] == FAIL && !step.commands.settings.checks.contains_key(name) {
             faults.push(format!("The step itself reports that {name} failed."));
         }
     }
+    let inside = step.commands.in_dir(&worktree.path);
+    let before_checks = uncommitted_paths(&inside)?;
     for (name, command) in &step.commands.settings.checks {
         step.context.show_activity(&format!("checking {name}"));
         let ended = step.commands.shell(command)?;
@@ -48,6 +53,7 @@ pub fn perform(step: &IssueStep, outcome: &mut Outcome) -> anyhow::Result<Value>
             faults.push(format!("The check {name}, `{command}`, ended with {}", ended.failure()));
         }
     }
+    Ledger::load(&inside)?.note_new_by_products(&inside, &before_checks)?;
     if faults.is_empty() {
         return Ok(results);
     }
@@ -59,8 +65,9 @@ pub fn perform(step: &IssueStep, outcome: &mut Outcome) -> anyhow::Result<Value>
 }
 
 pub fn by_hand(commands: &CommandRunner) -> anyhow::Result<Value> {
-    let edited = git(commands, &["status", "--porcelain", "--untracked-files=no"])?;
-    ensure!(edited.is_empty(), "commit your changes in {} first", commands.dir.display());
+    let edited = paths(commands, &["diff", "--name-only", "-z", "HEAD", "--"])?;
+    let is_committed = Worktree::uncommitted_work(commands)?.iter().all(|path| !edited.contains(path));
+    ensure!(is_committed, "commit your changes in {} first", commands.dir.display());
     Ok(json!({"validation_level": "manual"}))
 }
 
@@ -78,27 +85,25 @@ fn claims(outcome: &Outcome) -> Value {
     results
 }
 
-fn commit_leftovers(commands: &CommandRunner, ticket: &Ticket) -> anyhow::Result<()> {
-    if !has_uncommitted_work(commands)? {
-        return Ok(());
+/// Commits what the agent left, and mends its subjects. It began its work at the commit `since`.
+fn commit(step: &IssueStep, since: &str, outcome: &Outcome) -> anyhow::Result<()> {
+    let (ticket, worktree) = (step.ticket, step.worktree);
+    let inside = step.commands.in_dir(&worktree.path);
+    worktree.check_branch(&inside)?;
+    let source = step.commands.in_dir(top_of(&step.run.cwd).unwrap_or(&step.run.project));
+    set_aside_strays(&inside, &source, since, &outcome.artifacts)?;
+    let own = own_subject(ticket);
+    // The project's own hook has passed each subject, and it outranks orchd's form.
+    if !has_message_hook(&inside)? {
+        let prefix = ticket.subject_prefix();
+        mend_subjects(&inside, &worktree.base.revision(), |message| commits::mended(message, &prefix, &own))?;
     }
-    git(commands, &["add", "--all"])?;
-    git(commands, &["commit", "--quiet", "--message", &own_subject(ticket)]).map(drop)
+    commit_work(&inside, &own)
 }
 
 /// A subject from the issue's title, unless that would break the rules.
 pub fn own_subject(ticket: &Ticket) -> String {
     let (prefix, title) = (ticket.subject_prefix(), ticket::split_prefix(&ticket.issue_title).1);
     let subject = one_line(&format!("{prefix}: {title}"), 72);
-    if commits::fault(&subject).is_none() { subject } else { format!("{prefix}: resolve the issue") }
-}
-
-fn subject_faults(commands: &CommandRunner, worktree: &Worktree) -> anyhow::Result<Vec<String>> {
-    let range = format!("{}..HEAD", worktree.base_ref());
-    let log = git(commands, &["log", "--no-merges", "--no-show-signature", "--format=%h %s", &range])?;
-    let faults = log.lines().filter_map(|line| {
-        let (commit, subject) = line.split_once(' ').unwrap_or((line, ""));
-        Some(format!("The subject of commit {commit}, {subject:?}, {}.", commits::fault(subject)?))
-    });
-    Ok(faults.collect())
+    if commits::is_sound(&subject) { subject } else { format!("{prefix}: resolve the issue") }
 }

@@ -11,14 +11,14 @@ use super::step::{IssueStep, Phase};
 use super::ticket::Ticket;
 use super::{prose, slash};
 use crate::error::StepError;
-use crate::git::{git, paths, try_git};
+use crate::git::{Ledger, Worktree, commit_file, git, paths};
 use crate::process::CommandRunner;
 
 const SPECS: &str = "docs/specs";
 
 pub fn perform(step: &IssueStep, outcome: &mut Outcome) -> anyhow::Result<Value> {
     let ticket = step.ticket;
-    let before = git(step.commands, &["merge-base", "HEAD", &step.worktree.base_ref()])?;
+    let before = git(step.commands, &["merge-base", "HEAD", &step.worktree.base.revision()])?;
     slash::ask(step, &ticket.issue_number.to_string(), outcome)?;
 
     let claimed = outcome.output.as_ref().and_then(|output| output["plan_file"].as_str());
@@ -31,15 +31,20 @@ pub fn perform(step: &IssueStep, outcome: &mut Outcome) -> anyhow::Result<Value>
         bail!(StepError::blocked_by(Phase::Plan.by_hand(), message));
     };
     outcome.artifacts = step.context.existing_files([&plan_file]);
-    accept(step.commands, ticket, &plan_file)
+    accept(step.commands, step.worktree, ticket, &plan_file)
 }
 
-pub fn by_hand(commands: &CommandRunner, ticket: &Ticket, given: &Value) -> anyhow::Result<Value> {
+pub fn by_hand(
+    commands: &CommandRunner,
+    worktree: &Worktree,
+    ticket: &Ticket,
+    given: &Value,
+) -> anyhow::Result<Value> {
     let plan_file = given["plan_file"].as_str().and_then(|path| inside(&commands.dir, path));
     let plan_file = plan_file.with_context(|| {
         format!("name a plan file in {}, without special characters", commands.dir.display())
     })?;
-    accept(commands, ticket, &plan_file)
+    accept(commands, worktree, ticket, &plan_file)
 }
 
 /// The latest `TYPE-NUMBER-*.md` that differs from the commit `before`.
@@ -69,14 +74,18 @@ fn is_plain(path: &str) -> bool {
         && !path.split(' ').any(|word| word.starts_with(['@', '-']) && word != "-")
 }
 
-fn accept(commands: &CommandRunner, ticket: &Ticket, plan_file: &str) -> anyhow::Result<Value> {
-    // An ignored plan has no status, and stays out of the branch as the project wants.
-    let only = format!(":(literal){plan_file}");
-    if !try_git(commands, &["status", "--porcelain", "--untracked-files=all", "--", &only])?.stdout.is_empty()
-    {
-        let subject = format!("docs(issue-{}): add the plan", ticket.issue_number);
-        git(commands, &["add", "--", &only])?;
-        git(commands, &["commit", "--quiet", "--message", &subject, "--", &only])?;
-    }
+fn accept(
+    commands: &CommandRunner,
+    worktree: &Worktree,
+    ticket: &Ticket,
+    plan_file: &str,
+) -> anyhow::Result<Value> {
+    let inside = commands.in_dir(&worktree.path);
+    // An ignored plan stays out of the branch as the project wants, and so has to keep the worktree.
+    let mut ledger = Ledger::load(&inside)?;
+    ledger.note_written([commands.dir.join(plan_file)]);
+    ledger.save()?;
+    let from_top = git(commands, &["rev-parse", "--show-prefix"])? + plan_file;
+    commit_file(&inside, &from_top, &format!("docs(issue-{}): add the plan", ticket.issue_number))?;
     Ok(json!({"plan_file": plan_file, "issue_type": ticket.issue_type}))
 }

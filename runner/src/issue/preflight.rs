@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, bail, ensure};
-use orchd_proto::home::Home;
 
 use super::prose;
 use super::ticket::{self, Ticket};
-use crate::git::{git, has_branch, try_git};
+use crate::git::{check_identity, git, has_branch, try_git};
 use crate::github::{self, Issue, Repository, UnknownRepository};
 use crate::process::CommandRunner;
 use crate::text::quoted;
+use crate::trees::worktrees_dir;
 
 pub fn preflight(commands: &CommandRunner, input: &str, force: bool) -> anyhow::Result<Ticket> {
     let (named_repository, number) = parse_input(input)
@@ -54,25 +54,27 @@ pub fn preflight(commands: &CommandRunner, input: &str, force: bool) -> anyhow::
     if let Some(open) = earlier.iter().find(|pull| pull.state == "open") {
         bail!("the branch {name} has an open pull request already: {}", open.html_url);
     }
+    let chosen_base = commands.settings.base_branch.as_deref();
+    let chosen_base = chosen_base.map(|name| name.strip_prefix(&format!("{}/", base.0)).unwrap_or(name));
     let ticket = Ticket {
         issue_number: number,
         issue_title: issue.title,
         issue_body: body,
         issue_type: kind.to_owned(),
-        worktree_path: Home::from_env()?.dir().join("worktrees").join(&repository).join(&name),
+        worktree_path: worktrees_dir()?.join(&repository).join(&name),
         repository,
         head_owner,
         base_remote: base.0.clone(),
-        base_branch: default_branch,
+        base_branch: chosen_base.map_or(default_branch, str::to_owned),
         branch_name: name.clone(),
         worktree_name: name,
         earlier_pulls: earlier.iter().map(|pull| pull.number).collect(),
     };
     check_free(commands, &ticket)?;
-    ensure!(
-        try_git(commands, &["var", "GIT_COMMITTER_IDENT"])?.status.success(),
-        "git has no name to commit under. Run:\n  git config user.name NAME && git config user.email ADDRESS"
-    );
+    if chosen_base.is_some() {
+        ticket.worktree().base.check_exists(commands)?;
+    }
+    check_identity(commands)?;
     Ok(ticket)
 }
 

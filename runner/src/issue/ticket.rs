@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::git::Worktree;
+use crate::git::{Base, Worktree};
 use crate::text::one_line;
 
 const MAX_SLUG_BYTES: usize = 40;
@@ -40,8 +40,7 @@ impl Ticket {
         Worktree {
             path: self.worktree_path.clone(),
             branch: self.branch_name.clone(),
-            base_remote: self.base_remote.clone(),
-            base_branch: self.base_branch.clone(),
+            base: Base::Remote { remote: self.base_remote.clone(), branch: self.base_branch.clone() },
         }
     }
 

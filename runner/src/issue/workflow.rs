@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use orchd_proto::pipeline::{Pipeline, Step};
-use orchd_proto::rpc::{Outcome, Run, RunStatus, StepStatus};
+use orchd_proto::rpc::{Outcome, Run, StepStatus};
 use orchd_proto::settings::Runs;
 use serde_json::{Value, json};
 
@@ -12,7 +12,7 @@ use super::outputs::{add_output, fields, output_of, step_of};
 use super::step::{IssueStep, Phase};
 use super::ticket::Ticket;
 use super::{build, plan, preflight, prose, pull, review, slash};
-use crate::git::{Worktree, has_branch};
+use crate::git::{Worktree, top_of};
 use crate::process::CommandRunner;
 use crate::remedy::{CannotGoOn, Remedy};
 use crate::run_files::{Durability, write_json};
@@ -57,18 +57,6 @@ impl IssueWorkflow {
     fn new(ticket: Ticket) -> Self {
         Self { worktree: ticket.worktree(), ticket }
     }
-
-    fn remove_worktree(&self, worker: &Worker, run: &Run) -> anyhow::Result<()> {
-        let attempts = run.steps.iter().flat_map(|step| &step.attempts);
-        let mut made: Vec<_> =
-            attempts.flat_map(|attempt| &attempt.outcome.artifacts).map(Path::new).collect();
-        made.extend(output_of(run, Phase::Plan)["plan_file"].as_str().map(Path::new));
-        self.worktree.remove(
-            &worker.commands_in(&run.project),
-            &worker.commands_in(&self.worktree.path),
-            &made,
-        )
-    }
 }
 
 impl Workflow for IssueWorkflow {
@@ -84,13 +72,12 @@ impl Workflow for IssueWorkflow {
         &["checks", "build_faults", "review_findings"]
     }
 
-    fn work_dir(&self) -> &Path {
-        &self.worktree.path
+    fn worktree(&self) -> &Worktree {
+        &self.worktree
     }
 
     fn prepare(&self, worker: &Worker, run: &Run) -> anyhow::Result<Fields> {
         let ticket = &self.ticket;
-        self.worktree.create(&worker.commands_in(&run.project))?;
         let issue =
             json!({"number": ticket.issue_number, "title": ticket.issue_title, "body": ticket.issue_body});
         write_json(&worker.files.issue(), &issue, Durability::Unsynced)?;
@@ -102,33 +89,6 @@ impl Workflow for IssueWorkflow {
         Ok(fields(
             json!({"checks": checks, "build_faults": faults, "review_findings": review::open_findings(run)}),
         ))
-    }
-
-    /// The worktree may be gone only if orchd has yet to make it, or has removed it itself.
-    fn check_resume(&self, worker: &Worker, run: &Run) -> anyhow::Result<()> {
-        let has_begun = run.steps.iter().any(|step| !step.attempts.is_empty());
-        if !has_begun || self.worktree.exists() {
-            return Ok(());
-        }
-        let project = worker.commands_in(&run.project);
-        let (path, branch) = (quoted(&self.worktree.path), &self.worktree.branch);
-        if !has_branch(&project, branch)? {
-            let start = Remedy::StartAgain {
-                pipeline: run.pipeline.clone(),
-                input: self.ticket.issue_number.to_string(),
-            };
-            let reason = format!("the worktree {path} and the branch {branch} are gone.");
-            bail!(CannotGoOn::new(&run.run_id, reason, [start]));
-        }
-        if run.status == RunStatus::Completed {
-            return self.worktree.create(&project);
-        }
-        let reason = format!(
-            "the worktree {path} is gone. Its commits are on the branch, so restore it first:\n  \
-             git -C {} worktree add --force {path} {branch}",
-            quoted(&run.project)
-        );
-        bail!(CannotGoOn::new(&run.run_id, reason, [Remedy::Resume]))
     }
 
     fn handles(&self, step: &Step) -> bool {
@@ -160,7 +120,7 @@ impl Workflow for IssueWorkflow {
         let commands = worker.commands_in(&self.worktree.path);
         let values = Value::Object(given.clone());
         let derived = match phase {
-            Phase::Plan => plan::by_hand(&commands, &self.ticket, &values),
+            Phase::Plan => plan::by_hand(&commands, &self.worktree, &self.ticket, &values),
             Phase::Build => build::by_hand(&commands),
             Phase::PullRequest => pull::by_hand(&commands, &self.ticket, &values),
             Phase::Review => review::by_hand(&values),
@@ -188,7 +148,7 @@ impl Workflow for IssueWorkflow {
         state
     }
 
-    fn conclude(&self, worker: &Worker, run: &Run) -> Conclusion {
+    fn conclude(&self, run: &Run) -> Conclusion {
         let mut conclusion = Conclusion::default();
         if let Some(url) = output_of(run, Phase::PullRequest)["pr_url"].as_str() {
             conclusion.notes.push(format!("Pull request: {url}"));
@@ -197,37 +157,20 @@ impl Workflow for IssueWorkflow {
         if let Some(verdict) = review {
             conclusion.notes.push(format!("Review: {}", verdict.replace('_', " ")));
         }
-        let asks_for_changes = review == Some(prose::CHANGES_REQUESTED);
-        if asks_for_changes {
+        if review == Some(prose::CHANGES_REQUESTED) {
             let remedy = step_of(run, Phase::Build).map(|build| Remedy::Redo { step: build.id.clone() });
             conclusion.verdict = Verdict::ChangesRequested { remedy };
         }
-
-        if !self.worktree.path.exists() {
-            return conclusion;
-        }
-        let path = self.worktree.path.display();
-        let has_succeeded = run.status == RunStatus::Completed && !asks_for_changes;
-        if !has_succeeded || worker.options.skip_cleanup {
-            conclusion.notes.push(format!("Worktree: {path}"));
-            return conclusion;
-        }
-        conclusion.notes.push(match self.remove_worktree(worker, run) {
-            Ok(()) => format!("Removed the worktree. The branch {} stays.", self.worktree.branch),
-            Err(error) => format!("Kept the worktree {path}: {error:#}"),
-        });
         conclusion
     }
 
     fn preview_setup(&self) -> Vec<String> {
-        let line =
-            |args: Vec<String>| format!("git {}", args.iter().map(quoted).collect::<Vec<_>>().join(" "));
-        self.worktree.creation_steps().map(line).to_vec()
+        self.worktree.creation_commands()
     }
 
     fn preview_step(&self, step: &Step, settings: &Runs, cwd: &Path) -> StepOutline {
         let Some(phase) = Phase::of(step) else { return StepOutline::default() };
-        let push = format!("git push --set-upstream origin {}", quoted(&self.worktree.branch));
+        let push = format!("git push origin {}", quoted(&self.worktree.branch));
         let post = |path: &str| format!("gh api --method POST repos/{}/pulls{path}", self.ticket.repository);
         let commit = |what: &str| format!("git commit  # {what}");
         let (commands_before, commands_after) = match phase {
@@ -239,7 +182,7 @@ impl Workflow for IssueWorkflow {
             Phase::PullRequest => (vec![push], vec![post("")]),
             Phase::Review => (vec![push], vec![post("/NUMBER/reviews")]),
         };
-        let checkout = cwd.ancestors().find(|dir| dir.join(".git").exists());
+        let checkout = top_of(cwd);
         let slash_command = checkout.and_then(|root| slash::own_command(step, &self.ticket, root));
         StepOutline { commands_before, slash_command: slash_command.map(str::to_owned), commands_after }
     }

@@ -29,6 +29,7 @@ pub fn request(context: &StepContext) -> Request {
         instructions += &format!(" An earlier attempt fell short; the end of {} says why.", log.display());
         permissions.readable_files.push(log);
     }
+    instructions += &context.run.workplaces.told_to_agent(&claim.worktrees);
     let prompt = if claim.kind == StepKind::SlashCommand {
         Prompt::SlashCommand(claim.input.clone())
     } else {

@@ -8,16 +8,17 @@ use orchd_proto::rpc::{AttemptStatus, Claim};
 
 use crate::process::{AttemptLog, CommandRunner};
 use crate::text::{one_line, sanitized};
+use crate::trees::Workplaces;
 use crate::worker::Worker;
 
 const STATE_VARIABLE: &str = "ORCHD_STATE";
+const BASE_VARIABLE: &str = "ORCHD_BASE";
 
 /// What stays the same while one worker drives a run.
 pub struct RunFacts {
     pub id: String,
     pub budget: Budget,
-    /// Where steps work, unless they have a `cwd` below it.
-    pub work_dir: PathBuf,
+    pub workplaces: Workplaces,
 }
 
 pub struct StepContext<'a> {
@@ -29,15 +30,6 @@ pub struct StepContext<'a> {
     pub commands: CommandRunner<'a>,
 }
 
-impl RunFacts {
-    pub fn step_dir(&self, cwd: Option<&str>) -> PathBuf {
-        match cwd {
-            Some(below) => self.work_dir.join(below),
-            None => self.work_dir.clone(),
-        }
-    }
-}
-
 impl<'a> StepContext<'a> {
     pub fn new(
         worker: &'a Worker,
@@ -45,7 +37,8 @@ impl<'a> StepContext<'a> {
         step_id: &'a str,
         claim: &'a Claim,
     ) -> anyhow::Result<Self> {
-        let mut commands = worker.commands_in(run.step_dir(claim.definition.cwd.as_deref()));
+        let mut commands =
+            worker.commands_in(run.workplaces.step_dir(&claim.worktrees, claim.cwd.as_deref())?);
         commands.log = AttemptLog::open(&worker.files.log(step_id, claim.attempt))?;
         if let Some(seconds) = claim.definition.timeout {
             commands.set_timeout(seconds);
@@ -56,6 +49,9 @@ impl<'a> StepContext<'a> {
             (STEP_VARIABLE.to_owned(), step_id.into()),
             (STATE_VARIABLE.to_owned(), worker.files.state_file().into()),
         ]);
+        if let Some(commit) = run.workplaces.base_commit(&claim.worktrees)? {
+            commands.env.push((BASE_VARIABLE.to_owned(), commit.into()));
+        }
         Ok(Self { worker, run, step_id, claim, commands })
     }
 

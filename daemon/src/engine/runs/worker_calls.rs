@@ -125,7 +125,8 @@ impl Call for RunRelease {
             if run.worker() != Some(Worker { pid: self.worker, lock: self.lock }) {
                 return Ok(());
             }
-            run.release(self.reason.clone().map(Pause::Released), transaction.now);
+            let pause = if self.failed { Pause::WorkerFailed } else { Pause::Released };
+            run.release(self.reason.clone().map(pause), transaction.now);
             state::save(transaction, run)
         })?;
         engine.run_view(&self.run_id, Detail::WithReports, &Deserted::default())

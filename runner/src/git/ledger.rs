@@ -1,0 +1,129 @@
+//! What orchd knows of a worktree's files: which are work, and which only lie there.
+//!
+//! It is kept in git's own folder for the worktree, so it lasts exactly as long as the worktree does.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+use super::commands::{git_path, paths};
+use super::status::{Change, uncommitted_paths};
+use super::submodules;
+use crate::process::CommandRunner;
+use crate::run_files::{Durability, read_json, write_json};
+
+const FILE_NAME: &str = "orchd.json";
+
+/// Paths start at the top of the worktree. A worktree of release 0.1.0 has an empty ledger.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Ledger {
+    #[serde(skip)]
+    file: PathBuf,
+    #[serde(skip)]
+    top: PathBuf,
+    pub run_id: Option<String>,
+    /// When its preparation ended.
+    pub ready_at: Option<SystemTime>,
+    /// What was uncommitted before the preparation began, and so is somebody's work.
+    pub earlier_work: Option<BTreeSet<String>>,
+    /// What the preparation or the checks left, each with a digest of its content.
+    by_products: BTreeMap<String, u64>,
+    /// What other tools wrote while an agent worked.
+    pub(super) strays: BTreeSet<String>,
+    /// What steps are known to have written. That is work, whatever else is said of it.
+    pub(super) written: BTreeSet<String>,
+    /// The commit of each submodule when the preparation ended.
+    pub(super) submodules: BTreeMap<String, String>,
+}
+
+impl Ledger {
+    /// `inside` runs commands at the top of the worktree.
+    pub fn load(inside: &CommandRunner) -> anyhow::Result<Self> {
+        let file = git_path(inside, FILE_NAME)?;
+        let stored: Self = read_json(&file)?.unwrap_or_default();
+        Ok(Self { file, top: inside.dir.canonicalize()?, ..stored })
+    }
+
+    pub fn save(&self) -> anyhow::Result<()> {
+        write_json(&self.file, self, Durability::Synced)
+    }
+
+    /// Notes that all which has changed since the preparation began is its by-product.
+    pub fn mark_ready(&mut self, inside: &CommandRunner) -> anyhow::Result<()> {
+        let earlier = self.earlier_work.take().unwrap_or_default();
+        for path in uncommitted_paths(inside)?.difference(&earlier) {
+            self.add_by_product(path);
+        }
+        self.submodules = submodules::commits(inside)?;
+        self.ready_at = Some(SystemTime::now());
+        self.save()
+    }
+
+    /// Notes the new files of a check. What it did to tracked ones, as a formatter does, is work.
+    pub fn note_new_by_products(
+        &mut self,
+        inside: &CommandRunner,
+        before: &BTreeSet<String>,
+    ) -> anyhow::Result<()> {
+        let args =
+            ["ls-files", "-z", "--others", "--exclude-standard", "--directory", "--no-empty-directory"];
+        for path in paths(inside, &args)? {
+            if !before.iter().any(|earlier| path.starts_with(earlier) || earlier.starts_with(&path)) {
+                self.add_by_product(&path);
+            }
+        }
+        self.save()
+    }
+
+    fn add_by_product(&mut self, path: &str) {
+        self.by_products.insert(path.to_owned(), self.digest(path));
+    }
+
+    /// Notes files that a step wrote. Those outside the worktree are passed over.
+    pub fn note_written(&mut self, files: impl IntoIterator<Item = impl AsRef<Path>>) {
+        for file in files {
+            if let Ok(real) = self.top.join(file).canonicalize()
+                && let Ok(within) = real.strip_prefix(&self.top)
+            {
+                self.written.insert(within.to_string_lossy().into_owned());
+            }
+        }
+    }
+
+    /// Whether a change is no step's work, and so stays out of the commits.
+    pub(super) fn leaves_out(&self, change: &Change) -> bool {
+        if change.is_new() {
+            return self.leaves_out_new(&change.path);
+        }
+        if self.written.contains(&change.path) {
+            return false;
+        }
+        let is_as_prepared = self.by_products.get(&change.path) == Some(&self.digest(&change.path));
+        is_as_prepared || self.strays.contains(&change.path)
+    }
+
+    pub(super) fn leaves_out_new(&self, path: &str) -> bool {
+        if self.written.contains(path) {
+            return false;
+        }
+        let mut folders = path.match_indices('/').map(|(slash, _)| &path[..=slash]);
+        self.strays.contains(path)
+            || self.by_products.contains_key(path)
+            || folders.any(|folder| self.by_products.contains_key(folder))
+    }
+
+    /// Whether a file was written after the preparation, which therefore would not make it again.
+    pub(super) fn is_newer_than_preparation(&self, path: &str) -> bool {
+        let modified = self.top.join(path).symlink_metadata().and_then(|file| file.modified());
+        modified.is_ok_and(|modified| self.ready_at.is_none_or(|ready_at| modified > ready_at))
+    }
+
+    /// A folder or a missing file has the digest of an empty one.
+    fn digest(&self, path: &str) -> u64 {
+        twox_hash::XxHash3_64::oneshot(&fs::read(self.top.join(path)).unwrap_or_default())
+    }
+}

@@ -1,0 +1,71 @@
+//! What differs in a checkout from its last commit.
+
+use std::collections::BTreeSet;
+
+use super::commands::paths;
+use crate::process::CommandRunner;
+
+/// A line of `git status --porcelain`.
+pub struct Change {
+    /// From the top of the checkout. A folder's ends in a slash.
+    pub path: String,
+    in_index: u8,
+    in_files: u8,
+}
+
+impl Change {
+    pub fn is_new(&self) -> bool {
+        matches!((self.in_index, self.in_files), (b'?' | b'A', _) | (_, b'A'))
+    }
+
+    pub fn is_deleted(&self) -> bool {
+        self.in_index == b'D' || self.in_files == b'D'
+    }
+
+    pub fn is_staged(&self) -> bool {
+        !matches!(self.in_index, b' ' | b'?')
+    }
+
+    pub fn is_wholly_staged(&self) -> bool {
+        self.in_files == b' '
+    }
+
+    /// In a list of single files, git names a folder only if that is a repository of its own.
+    pub fn is_repository(&self) -> bool {
+        self.path.ends_with('/')
+    }
+}
+
+/// Each changed or new file. A submodule counts only if it is at another commit.
+pub fn changes(commands: &CommandRunner) -> anyhow::Result<Vec<Change>> {
+    status(commands, "--untracked-files=all", "--ignore-submodules=dirty")
+}
+
+/// The same, and each submodule with changed files of its own.
+pub fn changes_with_submodules(commands: &CommandRunner) -> anyhow::Result<Vec<Change>> {
+    status(commands, "--untracked-files=all", "--ignore-submodules=none")
+}
+
+/// The changed paths, where a new folder stands for all that it holds.
+pub fn uncommitted_paths(commands: &CommandRunner) -> anyhow::Result<BTreeSet<String>> {
+    let changes = status(commands, "--untracked-files=normal", "--ignore-submodules=none")?;
+    Ok(changes.into_iter().map(|change| change.path).collect())
+}
+
+/// The first few paths, and how many more there are.
+pub fn name_some(paths: &[String]) -> String {
+    const NAMED: usize = 10;
+    match paths.split_at_checked(NAMED) {
+        Some((first, rest)) if !rest.is_empty() => format!("{} and {} more", first.join(", "), rest.len()),
+        _ => paths.join(", "),
+    }
+}
+
+fn status(commands: &CommandRunner, untracked: &str, submodules: &str) -> anyhow::Result<Vec<Change>> {
+    let lines = paths(commands, &["status", "--porcelain", "-z", "--no-renames", untracked, submodules])?;
+    let changes = lines.iter().filter_map(|line| {
+        let path = line.get(3..)?.to_owned();
+        Some(Change { path, in_index: line.as_bytes()[0], in_files: line.as_bytes()[1] })
+    });
+    Ok(changes.collect())
+}

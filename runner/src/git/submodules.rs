@@ -1,0 +1,93 @@
+//! A worktree's submodules. Each is a clone of its own, which goes when the worktree does.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::commands::{git, lookup, succeeds};
+use super::lock::RepositoryLock;
+use crate::process::CommandRunner;
+
+struct Submodule {
+    name: String,
+    /// From the top of the checkout that names it.
+    path: String,
+}
+
+/// Checks the submodules out at every depth. One that `source` has is cloned from there, with no network.
+pub fn check_out(inside: &CommandRunner, source: &Path) -> anyhow::Result<()> {
+    for Submodule { name, path } in listed(inside)? {
+        let (below, local) = (inside.in_dir(inside.dir.join(&path)), source.join(&path));
+        let is_cloned = || below.dir.join(".git").exists();
+        {
+            // It writes the settings that all worktrees share.
+            let _turn = RepositoryLock::acquire(inside)?;
+            git(inside, &["submodule", "--quiet", "init", "--", &path])?;
+        }
+        let update = ["submodule", "--quiet", "update", "--", &path];
+        if local.join(".git").exists() && !is_cloned() {
+            let key = format!("submodule.{name}.url");
+            let local_url = format!("{key}={}", local.display());
+            // git distrusts a path that a repository names. This one is the user's own checkout.
+            let from_local = ["-c", &local_url, "-c", "protocol.file.allow=always"];
+            // If that copy lacks the commit, the update below fetches it from the real address.
+            succeeds(inside, &[&from_local[..], &update].concat())?;
+            if is_cloned() {
+                git(&below, &["config", "remote.origin.url", &git(inside, &["config", "--get", &key])?])?;
+            }
+        }
+        git(inside, &update)?;
+        if is_cloned() {
+            check_out(&below, &local)?;
+        }
+    }
+    Ok(())
+}
+
+/// The commit of each submodule that is checked out, at every depth, by its path.
+pub fn commits(inside: &CommandRunner) -> anyhow::Result<BTreeMap<String, String>> {
+    let mut commits = BTreeMap::new();
+    let mut waiting = vec![String::new()];
+    while let Some(prefix) = waiting.pop() {
+        for submodule in listed(&inside.in_dir(inside.dir.join(&prefix)))? {
+            let path = format!("{prefix}{}", submodule.path);
+            if inside.dir.join(&path).join(".git").exists() {
+                commits.insert(path.clone(), git(inside, &["-C", &path, "rev-parse", "HEAD"])?);
+                waiting.push(format!("{path}/"));
+            }
+        }
+    }
+    Ok(commits)
+}
+
+/// The submodules that have left the commits `prepared`, with their present ones.
+pub fn moved(
+    inside: &CommandRunner,
+    prepared: &BTreeMap<String, String>,
+) -> anyhow::Result<BTreeMap<String, String>> {
+    let mut moved = commits(inside)?;
+    moved.retain(|path, commit| prepared.get(path) != Some(commit));
+    Ok(moved)
+}
+
+/// Whether a remote has the submodule's commit, as far as its clone knows.
+pub fn is_published(inside: &CommandRunner, path: &str) -> anyhow::Result<bool> {
+    Ok(git(inside, &["-C", path, "rev-list", "-n1", "HEAD", "--not", "--remotes"])?.is_empty())
+}
+
+/// Those of `.gitmodules` that the commit really has.
+fn listed(commands: &CommandRunner) -> anyhow::Result<Vec<Submodule>> {
+    if !commands.dir.join(".gitmodules").is_file() {
+        return Ok(Vec::new());
+    }
+    let args = ["config", "--null", "--file", ".gitmodules", "--get-regexp", r"^submodule\..*\.path$"];
+    let mut submodules = Vec::new();
+    for entry in lookup(commands, &args)?.unwrap_or_default().split_terminator('\0') {
+        let named = entry.strip_prefix("submodule.").and_then(|entry| entry.split_once(".path\n"));
+        let Some((name, path)) = named else { continue };
+        let staged = ["--literal-pathspecs", "ls-files", "--stage", "--", path];
+        if lookup(commands, &staged)?.is_some_and(|line| line.starts_with("160000 ")) {
+            submodules.push(Submodule { name: name.to_owned(), path: path.to_owned() });
+        }
+    }
+    Ok(submodules)
+}
