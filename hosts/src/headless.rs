@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use jiff::Timestamp;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 /// A host that can do a step with nobody watching.
 pub trait HeadlessHost: Sync {
@@ -20,6 +20,12 @@ pub trait HeadlessHost: Sync {
 
     /// The permissions as rules in the host's own words, for a person to check.
     fn rules(&self, permissions: &Permissions) -> Vec<String>;
+
+    /// Whether an agent with these limits has a shell, and these permissions are known to allow the command.
+    fn allows_command(&self, permissions: &Permissions, limits: &AgentLimits, command: &str) -> bool;
+
+    /// Commands that show whether the installed host can do steps. None of them asks a model.
+    fn trials(&self, sandbox: bool) -> Vec<Trial>;
 
     /// The part of the command line that a person would want to check before a run.
     fn short_command(&self, model: Option<&str>, permissions: &Permissions) -> Command;
@@ -33,14 +39,26 @@ pub trait HeadlessHost: Sync {
     fn copy_slash_command(&self, name: &str, source: &Path, dir: &Path) -> io::Result<()>;
 }
 
+pub struct Trial {
+    pub command: Command,
+    /// Why the host cannot be used, given whether the command succeeded, and its output and error output.
+    pub objection: fn(bool, &str, &str) -> Option<String>,
+}
+
+#[derive(Clone)]
 pub struct Request {
     pub prompt: Prompt,
+    /// The host's session to go on with, which then gets the prompt as its next message.
+    pub session: Option<String>,
     /// What the agent is told apart from its task, as a system prompt.
     pub instructions: String,
     /// None leaves the choice to the host.
     pub model: Option<String>,
     pub permissions: Permissions,
-    /// A JSON Schema for the agent's answer.
+    pub limits: AgentLimits,
+    /// The dollars that this invocation may spend.
+    pub max_cost_usd: Option<f64>,
+    /// A JSON Schema for the step's output. The host asks for it together with a status.
     pub output_schema: Option<Value>,
     /// A folder with more slash commands.
     pub command_dir: Option<PathBuf>,
@@ -55,8 +73,20 @@ pub enum Prompt {
     SlashCommand(String),
 }
 
+/// What the agent's own file, and its step, say that it has.
+#[derive(Clone, Default)]
+pub struct AgentLimits {
+    pub name: String,
+    /// The fields in the file's header.
+    pub fields: Map<String, Value>,
+    /// Whether the file is the user's or the project's own, so that it may start programs.
+    pub is_trusted: bool,
+    /// The step's `tools`, which can only narrow the agent's.
+    pub step_tools: Option<Vec<String>>,
+}
+
 /// What the agent may do without asking.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Permissions {
     /// The permission mode, as the user wrote it.
     pub mode: String,
@@ -66,6 +96,8 @@ pub struct Permissions {
     pub commands: Vec<String>,
     /// Files outside its folder that it may read.
     pub readable_files: Vec<PathBuf>,
+    /// Whether its commands run in the host's sandbox, where they need no rule each.
+    pub sandbox: bool,
 }
 
 /// A process to start, with the reader of its standard output.
@@ -78,7 +110,9 @@ pub struct Invocation {
 pub trait StreamReader {
     fn read_line(&mut self, line: &str) -> Vec<Event>;
 
-    /// The tokens used so far, without reads from the cache.
+    fn read_error_line(&mut self, line: &str);
+
+    /// The tokens that this invocation was seen to use so far, without reads from the cache.
     fn tokens(&self) -> u64;
 
     /// Sums up what was read, also for a host that was stopped early.
@@ -91,6 +125,12 @@ pub enum Event {
     Log(String),
     /// The agent starts a tool call, which this describes in a few words.
     ToolCall(String),
+    /// The host's id for the session, by which it can be resumed.
+    Session(String),
+    /// More tokens are known, and the agent has not finished.
+    TokensSpent,
+    /// The agent has ended its turn, and the host stays only for commands in the background.
+    Lingering,
     /// The host cannot do what was asked, for this reason, and has to be stopped.
     Abort(String),
 }
@@ -99,35 +139,77 @@ pub struct Ending {
     pub status: EndStatus,
     /// What the agent said after its last piece of work.
     pub report: String,
-    pub output: Option<Value>,
+    pub answer: Option<Answer>,
+    pub refused: Vec<RefusedCall>,
+    pub calls: CallTally,
+    /// What the host said that may explain a refusal.
+    pub notices: Vec<String>,
     pub written_files: BTreeSet<String>,
+    /// As in `StreamReader::tokens`.
     pub tokens: u64,
-    /// None if the host gave no figure.
+    /// The host's own figures for the whole session, with earlier invocations. None if it gave none.
+    pub session_usage: Option<Usage>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Usage {
+    pub tokens: u64,
+    /// None for a host that gives no figure in dollars.
     pub cost_usd: Option<f64>,
+}
+
+/// What an agent gave as structured data.
+#[derive(Debug, PartialEq)]
+pub struct Answer {
+    pub status: AnswerStatus,
+    /// What stood in its way. It may be empty.
+    pub reason: String,
+    /// It has not been checked against the schema.
+    pub output: Option<Value>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum AnswerStatus {
+    Done,
+    Failed,
+    Blocked,
+}
+
+/// A change is an edit or a command.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct CallTally {
+    pub any_ran: bool,
+    pub any_change_ran: bool,
+    pub any_change_was_refused: bool,
 }
 
 /// How the host's work ended. A message is a whole sentence, with what a person can do about it.
 #[derive(Debug, PartialEq)]
 pub enum EndStatus {
+    /// The agent ended its turn. Only its report or its answer says how the work went.
     Answered,
-    /// It answered, but these calls were refused.
-    Refused(Vec<RefusedCall>),
     /// The stream ended before the host had summed up.
     NoAnswer,
+    /// The session that was to be resumed no longer exists.
+    SessionLost,
     /// An overload or a network fault, which is worth another try.
     TransientFault(String),
     UsageLimit {
         message: String,
         resets_at: Option<Timestamp>,
     },
+    /// It was stopped at the request's `max_cost_usd`.
+    OverBudget,
     SignedOut(String),
+    /// Something of the user's, such as a hook, kept the agent from its work.
+    Blocked(String),
     Failed(String),
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct RefusedCall {
     /// The tool, and the command or path that it was given.
     pub description: String,
-    /// Narrow rules that would have allowed it.
+    /// Narrow rules that would have allowed it. It is empty if no rule can.
     pub rules: Vec<String>,
 }

@@ -202,7 +202,14 @@ impl<'a> Player<'a> {
 
     /// The agent stops and the main agent is notified. Returns what the main agent hears.
     pub fn finish(&self, call: &Call, report: &str) -> String {
-        assert_eq!(self.agent_stops(call, report, &[call]), Value::Null);
+        let mut report = report.to_owned();
+        let mut answer = self.agent_stops(call, &report, &[call]);
+        // The agent of a step states success when it is asked for its status.
+        if block_reason(&answer).contains("states no status") {
+            report = format!("STATUS: DONE\n{report}");
+            answer = self.agent_stops(call, &report, &[call]);
+        }
+        assert_eq!(answer, Value::Null);
         let notification = format!(
             "<task-notification><task-id>{}</task-id><tool-use-id>{}</tool-use-id><status>completed</status>\
              <result>{report}</result><usage><subagent_tokens>1000</subagent_tokens></usage></task-notification>",

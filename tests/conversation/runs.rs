@@ -51,7 +51,7 @@ fn after_a_failure_and_a_crash_only_the_unfinished_steps_run() {
     first.command("run", "diamond ship it");
     complete(&first, &["a"]);
     let [b, c, d] = ["b", "c", "d"].map(|step| first.spawn_step(step));
-    first.finish(&b, "I could not complete the task.");
+    first.finish(&b, "STATUS: FAILED\nI could not complete the task.");
     first.finish(&c, "Report of c.");
     assert_holds(&first.finish(&d, "Report of d."), &["is failed", "--resume"]);
     assert_holds(first.request_step("b").refusal(), &["no tries left"]);

@@ -1,10 +1,15 @@
 //! Agent steps and slash commands, done by the real host.
 
+mod endings;
+mod limits;
+mod permissions;
+mod statuses;
+
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::shop::{answer, bash, write};
 use super::*;
-use crate::lab::{Lab, api_error, say, turn};
+use crate::lab::{Lab, Turn, api_error, say, turn};
 
 #[test]
 fn a_step_gets_its_brief_model_and_schema_and_a_slash_command_gets_its_output() {
@@ -26,7 +31,7 @@ fn a_step_gets_its_brief_model_and_schema_and_a_slash_command_gets_its_output() 
 "#,
     );
     lab.script("DESIGN carts", [write("src/route.rs", "// carts"), answer(json!({"route": "/carts"}))]);
-    lab.script("ANNOUNCE /carts", [say("Announced.")]);
+    lab.script("ANNOUNCE /carts", [say("STATUS: DONE\nAnnounced.")]);
 
     let run = work(&lab, &["run", "job", "carts"], FAILED);
 
@@ -36,7 +41,7 @@ fn a_step_gets_its_brief_model_and_schema_and_a_slash_command_gets_its_output() 
     assert_eq!(lab.read("src/route.rs"), "// carts", "the file guard applied to a worker");
     assert_eq!(
         (&step(&run, "design")["tokens"], &step(&run, "tell")["attempts"][0]["report"]),
-        (&json!(240), &json!("Announced."))
+        (&json!(240), &json!("STATUS: DONE\nAnnounced."))
     );
     assert_holds(error(&run, "typo"), &["no command /anounce"]);
     assert_holds(
@@ -75,7 +80,7 @@ fn an_overload_is_retried_within_the_attempt_and_a_bad_key_is_not() {
 
     let asked = AtomicUsize::new(0);
     let once = move |_: &Value| {
-        if asked.fetch_add(1, Ordering::Relaxed) == 0 { api_error(529) } else { say("Here.") }
+        if asked.fetch_add(1, Ordering::Relaxed) == 0 { api_error(529) } else { say("STATUS: DONE") }
     };
     lab.script("BUSY", [turn(once)]);
     assert_eq!(history(&paste(&lab, &run["next"][0], 0)), "a: blocked failed completed");
@@ -97,7 +102,7 @@ fn a_usage_limit_blocks_the_step_without_a_retry() {
     assert_eq!(log.matches("$ claude").count(), 1, "{log}");
     assert_holds(error(&run, "a"), &["Wait for it to reset, or raise it."]);
 
-    lab.script("SPENT", [say("Here.")]);
+    lab.script("SPENT", [say("STATUS: DONE")]);
     assert_eq!(history(&paste(&lab, &run["next"][0], 0)), "a: blocked completed; b: completed");
 }
 
@@ -117,7 +122,7 @@ fn a_budget_pauses_the_run_between_steps_and_stops_a_step_that_runs_past_it() {
     assert_holds(error(&run, "b"), &["of its 240 tokens"]);
     assert!(run["tokens"].as_u64().unwrap() >= 240);
 
-    lab.script("LONG", [say("Short after all.")]);
+    lab.script("LONG", []);
     paste(&lab, &run["next"][0], 0);
 }
 
@@ -136,4 +141,17 @@ fn a_killed_worker_takes_the_host_and_its_shells_along() {
     worker.kill().unwrap();
     worker.wait().unwrap();
     await_end(&pids);
+}
+
+const ONE_AGENT: &str = "  - {id: a, agent: generalist}\n";
+const DONE: &str = "STATUS: DONE\nIt is finished.";
+
+fn last_attempt<'a>(run: &'a Value, id: &str) -> &'a Value {
+    step(run, id)["attempts"].as_array().unwrap().last().unwrap()
+}
+
+/// A turn that is `first` when the model first reaches it, and `later` after that.
+fn at_first(first: Turn, later: Turn) -> Turn {
+    let asked = AtomicUsize::new(0);
+    turn(move |_| if asked.fetch_add(1, Ordering::Relaxed) == 0 { first.clone() } else { later.clone() })
 }

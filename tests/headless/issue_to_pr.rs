@@ -81,7 +81,7 @@ fn a_review_that_asks_for_changes_is_no_success_and_feeds_the_next_build() {
     assert!(shop.worktree().exists());
 
     shop.script(BUILD, [write("tax.txt", "tax"), answer(json!({}))]);
-    shop.script(REVIEW, [write("notes.txt", "mine"), answer(json!({"review_status": "approved"}))]);
+    shop.script(REVIEW, [bash("touch notes.txt"), answer(json!({"review_status": "approved"}))]);
     let run = paste(&shop, &run["next"][0], 0);
 
     assert_holds(&shop.sent_to(BUILD), &["The total lacks tax."]);
@@ -118,7 +118,7 @@ fn the_orchestrator_command_leaves_a_worker_that_outlives_the_conversation() {
 #[test]
 fn a_report_that_gives_up_opens_nothing_and_one_with_json_is_read() {
     let shop = Shop::new();
-    shop.script(PR, vec![say("I could not complete the task."); 4]);
+    shop.script(PR, vec![say("I could not complete the task."); 6]);
     let run = work(&shop, &START, FAILED);
     assert!(shop.github.data().pulls.is_empty());
 

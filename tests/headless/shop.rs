@@ -91,5 +91,5 @@ pub fn bash(command: &str) -> Turn {
 }
 
 pub fn answer(output: Value) -> Turn {
-    together([say("That is done."), call("StructuredOutput", output)])
+    together([say("That is done."), call("StructuredOutput", json!({"status": "done", "output": output}))])
 }

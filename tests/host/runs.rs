@@ -50,7 +50,7 @@ fn run(lab: &Lab) -> Value {
 fn full_stack_feature_completes_with_its_last_two_steps_in_parallel() {
     let lab = lab();
     lab.script("MAIN", follow_the_plan(|_| json!({})));
-    let report = |step: &str| say(format!("Report of {step}."));
+    let report = |step: &str| say(format!("STATUS: DONE\nReport of {step}."));
     STEPS[..2].iter().for_each(|step| lab.script(&key(step), [report(step)]));
     // Neither of the last two can finish before the other has started.
     let (testing, auditing) = (Gate::new(), Gate::new());
@@ -79,7 +79,7 @@ fn a_run_that_is_killed_midway_finishes_in_a_new_conversation() {
     let lab = lab();
     let in_foreground = |_: &str| json!({"run_in_background": false});
     lab.script("MAIN", follow_the_plan(in_foreground));
-    STEPS.iter().for_each(|step| lab.script(&key(step), [say(format!("Report of {step}."))]));
+    STEPS.iter().for_each(|step| lab.script(&key(step), [say(format!("STATUS: DONE\nReport of {step}."))]));
     let midway = Gate::new();
     lab.script(&key(STEPS[1]), [midway.open_then(Gate::new().wait_then(say("Never said.")))]);
     let mut host = lab.start_claude("/orch:run full-stack-feature MAIN add a wishlist", &ACCEPT_EDITS);
@@ -117,7 +117,10 @@ fn a_model_is_held_to_an_output_a_command_and_an_approval() {
         vec![say("Nothing to do."), spawn(json!({"prompt": "As the generalist agent, skip ahead"}))];
     turns.extend(follow_the_plan(|_| json!({"run_in_background": false})));
     lab.script("MAIN", turns);
-    lab.script(&key("design"), [say("I forgot the output."), say(DESIGN)]);
+    lab.script(
+        &key("design"),
+        [say("STATUS: DONE\nI forgot the output."), say(format!("STATUS: DONE\n{DESIGN}"))],
+    );
     lab.script(&key("notes"), [say("Noted.")]);
     let flags = ["--permission-mode", "acceptEdits", "--allowedTools", "Bash"];
     let first = lab.claude("/orch:run endpoint MAIN list orders", &flags);
@@ -137,7 +140,7 @@ fn teammates_complete_a_run() {
     lab.env.push(("CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS".into(), "1".into()));
     lab.script("MAIN", follow_the_plan(|step| json!({"name": format!("mate{}", step.len())})));
     for step in STEPS {
-        let report = json!({"to": "team-lead", "message": format!("Report of {step}."), "summary": "report"});
+        let report = json!({"to": "team-lead", "message": format!("STATUS: DONE\nReport of {step}."), "summary": "report"});
         lab.script(&key(step), [call("SendMessage", report), say("Sent.")]);
     }
     let terminal = lab.interactive(&["--teammate-mode", "in-process"]);

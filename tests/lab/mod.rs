@@ -24,7 +24,7 @@ mod terminal;
 mod tests;
 
 pub use model::text_of;
-pub use script::{Gate, Turn, api_error, call, say, spawn, together, turn};
+pub use script::{Gate, Turn, api_error, call, costing, say, spawn, together, turn, usage_limit};
 pub use terminal::Terminal;
 
 const API_KEY: &str = "scripted-model";
@@ -64,10 +64,17 @@ impl Lab {
         Self { model, sandbox, _slot: slot }
     }
 
+    /// Gives the host a made-up subscription in place of the key.
+    pub fn use_subscription(&mut self) {
+        self.sandbox.env.retain(|(name, _)| name != "ANTHROPIC_API_KEY");
+        self.sandbox.env.push(("CLAUDE_CODE_OAUTH_TOKEN".to_owned(), API_KEY.to_owned()));
+    }
+
     /// Sets the replies to each conversation whose opening message holds `key`.
     ///
     /// If it holds several, the first in its `## Task` section counts, else the first of all.
-    /// After its last turn, or without a script, the model says "done".
+    /// After its last turn, or without a script, the model says "done". The agent of a step then states
+    /// success if it has said nothing yet, and repeats its report with that status if it is sent back.
     pub fn script(&self, key: &str, turns: impl IntoIterator<Item = Turn>) {
         self.model.script(key, turns.into_iter().collect());
     }

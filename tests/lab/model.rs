@@ -13,7 +13,11 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio::runtime::{Builder, Runtime};
 
+use super::script::Fault;
 use super::{Turn, say};
+
+/// The host puts this in the model's mouth when it resumes a session that was cut short.
+const FILLER: &str = "No response requested.";
 
 pub struct Model {
     pub url: String,
@@ -66,8 +70,7 @@ impl Stage {
         let messages = request["messages"].as_array()?;
         let key = self.key_in(&text_of(messages.iter().find(|message| message["role"] == "user")?))?;
         self.requests.entry(key.clone()).or_default().push(request.clone());
-        let replied = messages.iter().filter(|message| message["role"] == "assistant").count();
-        self.scripts[&key].get(replied).cloned()
+        self.scripts[&key].get(replies(request).count()).cloned()
     }
 
     /// A brief may quote other agents' tasks, so its own task is searched first.
@@ -81,13 +84,43 @@ impl Stage {
     }
 }
 
+fn replies(request: &Value) -> impl Iterator<Item = &Value> {
+    let messages = request["messages"].as_array().into_iter().flatten();
+    messages.filter(|message| message["role"] == "assistant" && text_of(message) != FILLER)
+}
+
+/// What a model that follows its brief says when its script has run out.
+fn unscripted(request: &Value) -> Turn {
+    let messages = request["messages"].as_array().into_iter().flatten();
+    let asked: Vec<_> = messages.filter(|message| message["role"] == "user").map(text_of).collect();
+    let report = replies(request).map(text_of).filter(|text| !["", "done"].contains(&text.trim())).last();
+    let is_sent_back = asked.last().is_some_and(|last| last.contains("orchd: your report was not accepted"));
+    let brief = format!("{} {}", text_of(&request["system"]), asked.first().cloned().unwrap_or_default());
+    match report {
+        Some(report) if is_sent_back && report.starts_with("STATUS: ") => say(report),
+        Some(report) if is_sent_back => say(format!("STATUS: DONE\n{report}")),
+        None if is_sent_back || brief.contains("`STATUS: DONE`") => say("STATUS: DONE\ndone"),
+        Some(_) | None => say("done"),
+    }
+}
+
 async fn answer(State(stage): State<Arc<Mutex<Stage>>>, Json(request): Json<Value>) -> Response {
-    let turn = stage.lock().unwrap().next_turn(&request).unwrap_or_else(|| say("done"));
+    let turn = stage.lock().unwrap().next_turn(&request).unwrap_or_else(|| unscripted(&request));
     let model = request["model"].clone();
     // A script that panics has said why, and the host gets an error.
-    match tokio::task::spawn_blocking(move || turn.reply(&request)).await.unwrap_or(Err(400)) {
+    match tokio::task::spawn_blocking(move || turn.reply(&request)).await.unwrap_or(Err(Fault::Status(400))) {
         Ok(blocks) => ([(header::CONTENT_TYPE, "text/event-stream")], stream(&model, blocks)).into_response(),
-        Err(status) => {
+        Err(Fault::UsageLimit(resets_at)) => {
+            let headers = [
+                ("anthropic-ratelimit-unified-status", "rejected".to_owned()),
+                ("anthropic-ratelimit-unified-reset", resets_at.to_string()),
+                ("anthropic-ratelimit-unified-representative-claim", "five_hour".to_owned()),
+            ];
+            let error =
+                json!({"type": "error", "error": {"type": "rate_limit_error", "message": "scripted limit"}});
+            (StatusCode::TOO_MANY_REQUESTS, headers, Json(error)).into_response()
+        }
+        Err(Fault::Status(status)) => {
             let kind = match status {
                 401 => "authentication_error",
                 429 => "rate_limit_error",
@@ -101,8 +134,10 @@ async fn answer(State(stage): State<Arc<Mutex<Stage>>>, Json(request): Json<Valu
     }
 }
 
-/// A reply as server-sent events. Each uses 100 input and 20 output tokens.
-fn stream(model: &Value, blocks: Vec<Value>) -> String {
+/// A reply as server-sent events. Each uses 100 input and 20 output tokens, unless it is `costing` more.
+fn stream(model: &Value, mut blocks: Vec<Value>) -> String {
+    let usage = blocks.pop_if(|block| block["type"] == "usage");
+    let output_tokens = usage.map_or(json!(20), |usage| usage["output_tokens"].clone());
     let calls_tool = blocks.iter().any(|block| block["type"] == "tool_use");
     let message = json!({
         "id": fresh_id("msg"), "type": "message", "role": "assistant", "model": model, "content": [],
@@ -122,7 +157,7 @@ fn stream(model: &Value, blocks: Vec<Value>) -> String {
         events.push(json!({"type": "content_block_stop", "index": index}));
     }
     let stop_reason = if calls_tool { "tool_use" } else { "end_turn" };
-    events.push(json!({"type": "message_delta", "delta": {"stop_reason": stop_reason}, "usage": {"output_tokens": 20}}));
+    events.push(json!({"type": "message_delta", "delta": {"stop_reason": stop_reason}, "usage": {"output_tokens": output_tokens}}));
     events.push(json!({"type": "message_stop"}));
     events
         .iter()

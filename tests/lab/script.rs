@@ -10,8 +10,15 @@ use super::PATIENCE;
 #[derive(Clone)]
 pub struct Turn(Arc<dyn Fn(&Value) -> Reply + Send + Sync>);
 
-/// Content blocks, or an HTTP error status.
-pub(super) type Reply = Result<Vec<Value>, u16>;
+/// Content blocks, or an error.
+pub(super) type Reply = Result<Vec<Value>, Fault>;
+
+#[derive(Clone, Copy)]
+pub(super) enum Fault {
+    Status(u16),
+    /// A subscription's limit, with the second since the epoch at which it resets.
+    UsageLimit(i64),
+}
 
 impl Turn {
     pub(super) fn reply(&self, request: &Value) -> Reply {
@@ -52,7 +59,17 @@ pub fn turn(compute: impl Fn(&Value) -> Turn + Send + Sync + 'static) -> Turn {
 }
 
 pub fn api_error(status: u16) -> Turn {
-    Turn(Arc::new(move |_| Err(status)))
+    Turn(Arc::new(move |_| Err(Fault::Status(status))))
+}
+
+/// The host reads this as a usage limit only after `Lab::use_subscription`.
+pub fn usage_limit(resets_at_second: i64) -> Turn {
+    Turn(Arc::new(move |_| Err(Fault::UsageLimit(resets_at_second))))
+}
+
+/// The same reply, at the cost of this many output tokens.
+pub fn costing(output_tokens: u64, reply: Turn) -> Turn {
+    together([reply, Turn::block(json!({"type": "usage", "output_tokens": output_tokens}))])
 }
 
 /// Lets one script, or the test, wait for another. Clones are the same gate, and it stays open.

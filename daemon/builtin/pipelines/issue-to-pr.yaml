@@ -48,7 +48,7 @@ steps:
       {% if vars.checks != "none" -%}
       These checks will judge your work, and you may run them exactly as written: {{ vars.checks }}.
       {% endif -%}
-      A command that you have no permission for stops the run, so do not try others.
+      A command that you have no permission for is refused.
 
       Commit your work, and do not push. Each subject is `type(scope): subject`, where the type is feat,
       fix, chore, docs, test, refactor, perf, ci, build or style, and holds no commentary.
@@ -81,6 +81,7 @@ steps:
     needs: [pr]
     uses: issue.review
     agent: code-quality-reviewer
+    tools: [Read, Grep, Glob, Bash, Skill]
     prompt: |
       Review pull request {{ steps.pr.output.pr_number }}, whose branch is checked out here, against its issue:
 

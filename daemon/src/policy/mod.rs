@@ -29,6 +29,8 @@ pub mod run;
 pub mod session;
 pub mod shell;
 pub mod spawn;
+pub mod status_line;
+pub mod step_result;
 pub mod template;
 pub mod text;
 

@@ -1,4 +1,4 @@
-//! What an agent's report says of its own work.
+//! What an agent's report says of its own work. Its prose only labels a record: it never completes a step.
 
 use std::sync::LazyLock;
 
@@ -6,6 +6,7 @@ use orchd_hosts::{NAMES_IN_REPORTS, TOOLS_IN_REPORTS};
 use orchd_proto::rpc::ExecutionStatus;
 use regex::Regex;
 
+use super::status_line::{self, StatedStatus, Statement, stated_status};
 use super::text::{gist, head, length, lines_with_code_flag, tail};
 
 /// An agent says how it fared at the start or the end. The middle is about its subject.
@@ -74,22 +75,6 @@ fn plain(line: &str) -> String {
     line.to_lowercase().replace('’', "'").replace(['*', '#', '`'], "").trim().to_owned()
 }
 
-fn status_in(line: &str) -> Option<ExecutionStatus> {
-    let line = plain(head(line, 100));
-    match line.strip_prefix("status:")?.split(|c: char| !c.is_alphabetic()).find(|word| !word.is_empty())? {
-        "done" | "complete" | "completed" | "success" => Some(ExecutionStatus::Completed),
-        "failed" | "failure" | "incomplete" => Some(ExecutionStatus::Failed),
-        "blocked" => Some(ExecutionStatus::Blocked),
-        _ => None,
-    }
-}
-
-/// The status that the report's first or last line states, as a step's brief asks.
-pub fn stated_status(report: &str) -> Option<ExecutionStatus> {
-    let mut lines = report.trim().lines();
-    [lines.next(), lines.next_back()].into_iter().flatten().find_map(status_in)
-}
-
 fn sentences(text: &str) -> Vec<String> {
     let prose = lines_with_code_flag(text)
         .filter(|&(line, is_code)| !is_code && !line.trim_start().starts_with(['#', '>', '|']));
@@ -105,8 +90,12 @@ pub fn verdict(report: &str) -> ExecutionStatus {
     if report.is_empty() {
         return ExecutionStatus::NoResult;
     }
-    if let Some(stated) = stated_status(report) {
-        return stated;
+    if let Statement::Clear(stated) | Statement::Unclear(Some(stated)) = status_line::statement(report) {
+        return match stated {
+            StatedStatus::Done => ExecutionStatus::Completed,
+            StatedStatus::Failed => ExecutionStatus::Failed,
+            StatedStatus::Blocked => ExecutionStatus::Blocked,
+        };
     }
     let opening = head(report, EDGE);
     let edges = if length(report) <= 2 * EDGE {
@@ -166,8 +155,7 @@ pub fn without_follow_ups(report: &str) -> &str {
 }
 
 pub fn summary(report: &str) -> String {
-    let is_bare_status = |line: &str| status_in(line).is_some() && line.split_whitespace().count() <= 2;
-    match report.trim().split_once('\n').filter(|(first, _)| is_bare_status(first)) {
+    match report.trim().split_once('\n').filter(|(first, _)| status_line::is_bare_status(first)) {
         Some((_, rest)) => gist(rest, SUMMARY),
         None if report.trim().is_empty() => "No result".to_owned(),
         None => gist(report, SUMMARY),

@@ -25,8 +25,8 @@ use parking_lot::Mutex;
 use crate::host;
 use cache::{Cached, Recent};
 pub use context::Stack;
-pub use library::Library;
 use library::{Libraries, Sources};
+pub use library::{Library, agent_fields};
 pub use pipelines::{PipelineSet, pipeline_version};
 pub use place::{ProjectLocation, locate};
 pub use settings::Config;
@@ -149,6 +149,11 @@ impl Project {
 fn problem(path: &Path, line: Option<usize>, message: impl Into<String>) -> Problem {
     // A path that is not UTF-8 could not be sent as JSON.
     Problem { path: path.to_string_lossy().into_owned().into(), line, message: message.into() }
+}
+
+/// The command that runs the tests of the checkout at `root`, as far as its manifests tell.
+pub fn test_command(root: &Path) -> Option<String> {
+    context::stack(root, &mut cache::Inputs::default()).test_command
 }
 
 #[cfg(test)]

@@ -23,6 +23,14 @@ words! {
         /// Started, and was gone without a stop.
         Interrupted,
     }
+
+    /// How a report's status is known.
+    pub enum StatusSource {
+        /// The agent said it, in a status line or in its structured answer.
+        Stated,
+        /// orchd's best reading of its prose.
+        Inferred,
+    }
 }
 
 impl ExecutionStatus {
@@ -51,6 +59,8 @@ wire! {
         pub model: Option<String>,
         pub model_recommendation: Option<String>,
         pub status: ExecutionStatus,
+        /// Null unless the status was read from a report.
+        pub status_source: Option<StatusSource>,
         /// The start of its report, or what went wrong.
         pub summary: String,
         pub started_at: Timestamp,
@@ -142,6 +152,8 @@ wire! {
         pub agent: String,
         pub category: String,
         pub status: ExecutionStatus,
+        /// Null unless the status was read from a report.
+        pub status_source: Option<StatusSource>,
         pub summary: String,
         pub task: String,
         pub run_id: Option<String>,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 
-use super::{Attempt, AttemptStatus, Outcome, RunStatus, RunStep};
+use super::{AgentEntry, Attempt, AttemptStatus, Outcome, RunStatus, RunStep};
 use crate::pipeline::{Step, StepKind};
 
 wire! {
@@ -34,6 +34,8 @@ wire! {
         pub env: BTreeMap<String, String>,
         /// The step's model, else its agent's.
         pub model: Option<String>,
+        /// The step's agent, if it is known. Its file may hold limits, such as `tools`.
+        pub agent: Option<AgentEntry>,
         /// The attempt before this one, without its report and output, unless a redo undid it.
         pub earlier: Option<Attempt>,
         /// What the run has used so far.

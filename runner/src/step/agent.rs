@@ -1,18 +1,21 @@
 //! Has a coding agent do a step.
 
-use std::collections::BTreeSet;
-use std::process::ExitStatus;
-
-use anyhow::bail;
-use orchd_hosts::headless::{EndStatus, Event, Invocation, Prompt, RefusedCall, Request};
+use anyhow::Context;
+use orchd_hosts::headless::{AgentLimits, Prompt, Request};
 use orchd_proto::pipeline::StepKind;
-use orchd_proto::rpc::{Obstacle, Outcome};
+use orchd_proto::rpc::{Claim, Outcome, Source};
 
 use super::context::StepContext;
+use super::dialogue::Dialogue;
+use super::host_trial;
 use crate::error::StepError;
 use crate::host;
-use crate::process::Stream;
-use crate::text::{one_line, tail};
+
+/// A slash command gets no brief, which would say this.
+const ASK_FOR_STATUS: &str = " Start your final message with the line `STATUS: DONE` if all the work is done, \
+    `STATUS: FAILED` if it is not, or `STATUS: BLOCKED` if a person must first clear the way.";
+const ABOUT_WAITING: &str = " While a command of yours runs in the background, a short message with no status \
+    means that you wait for it. Once you give a status, such commands are stopped.";
 
 /// The request for the step as its pipeline words it.
 pub fn request(context: &StepContext) -> Request {
@@ -37,106 +40,62 @@ pub fn request(context: &StepContext) -> Request {
     };
     Request {
         prompt,
+        session: None,
         instructions,
         model: worker.options.model(claim.model.as_deref(), &worker.settings).map(str::to_owned),
         permissions,
+        limits: AgentLimits::default(),
+        max_cost_usd: None,
         output_schema: claim.definition.output.clone(),
         command_dir: None,
     }
 }
 
-/// Runs the host until it answers, and adds what it used and said to `outcome`.
+/// Has the agent do the work within its limits, and adds what it used and said to `outcome`.
+/// It is an error unless the agent states success.
 pub fn ask(context: &StepContext, request: &Request, outcome: &mut Outcome) -> anyhow::Result<()> {
-    context.commands.retry(|| {
-        let mut invocation = host::DEFAULT.invocation(request);
-        let exit = run_host(context, &mut invocation, outcome.tokens);
-
-        // A host that was stopped has still used tokens, and may have written files.
-        let ending = invocation.reader.ending();
-        outcome.tokens += ending.tokens;
-        outcome.cost_usd += ending.cost_usd.unwrap_or_default();
-        outcome.report = ending.report;
-        outcome.output = ending.output;
-        outcome.artifacts.extend(context.existing_files(&ending.written_files));
-
-        let HostExit { status, stderr } = exit?;
-        match ending.status {
-            EndStatus::Answered => Ok(()),
-            EndStatus::Refused(calls) => bail!(refusal(&calls)),
-            EndStatus::NoAnswer => {
-                let program = invocation.command.get_program().display();
-                bail!("{program} ended without an answer, with {status}\n{}", stderr.trim())
-            }
-            EndStatus::TransientFault(message) => bail!(StepError::Transient(message)),
-            EndStatus::UsageLimit { message, resets_at } => {
-                bail!(StepError::blocked_by(Obstacle::Limit { resets_at }, message))
-            }
-            EndStatus::SignedOut(message) => bail!(StepError::blocked_by(Obstacle::SignIn, message)),
-            EndStatus::Failed(message) => bail!(message),
-        }
-    })
-}
-
-struct HostExit {
-    status: ExitStatus,
-    /// The end of its standard error.
-    stderr: String,
-}
-
-/// `earlier_tokens` are those that the attempt used before this invocation.
-fn run_host(
-    context: &StepContext,
-    invocation: &mut Invocation,
-    earlier_tokens: u64,
-) -> anyhow::Result<HostExit> {
-    let Invocation { command, stdin, reader } = invocation;
-    let log = &context.commands.log;
-    let mut stderr = String::new();
-    let status = context.commands.stream(command, stdin, &mut |stream, lines| {
-        if stream == Stream::Err {
-            log.write(lines);
-            stderr = format!("{}{lines}", tail(&stderr, 1000));
-            return Ok(());
-        }
-        for line in lines.lines() {
-            for event in reader.read_line(line) {
-                match event {
-                    Event::Log(text) => log.write(&text),
-                    Event::ToolCall(activity) => {
-                        context.show_activity(&activity);
-                        check_budget(context, earlier_tokens + reader.tokens())?;
-                    }
-                    Event::Abort(reason) => bail!(reason),
-                }
-            }
-        }
-        Ok(())
-    })?;
-    Ok(HostExit { status, stderr })
-}
-
-/// The daemon checks the budget between steps. This stops one step that would run far past it.
-fn check_budget(context: &StepContext, attempt_tokens: u64) -> Result<(), StepError> {
-    let total = context.claim.run_tokens + attempt_tokens;
-    if let Some(cap) = context.run.budget.tokens
-        && total >= cap
-    {
-        return Err(StepError::blocked_by(
-            Obstacle::Budget,
-            format!("the run has used {total} of its {cap} tokens"),
-        ));
+    if let Some(objection) = host_trial::objection(&context.commands)? {
+        return Err(StepError::blocked(objection).into());
     }
-    Ok(())
+    let mut request = Request { limits: limits(context.claim)?, ..request.clone() };
+    host::allow_checks(&mut request.permissions, &context.worker.settings);
+    if let Prompt::SlashCommand(_) = request.prompt {
+        request.instructions += ASK_FOR_STATUS;
+    }
+    request.instructions += ABOUT_WAITING;
+    let commands = commands_to_mention(context, &request);
+    if !commands.is_empty() {
+        request.instructions += "\nYou may check your work with these commands, each exactly as written:\n";
+        request.instructions += &commands.join("\n");
+    }
+    outcome.host = Some(host::DEFAULT_ID.to_owned());
+    Dialogue::new(context, &request, outcome).hold()
 }
 
-fn refusal(calls: &[RefusedCall]) -> StepError {
-    let lines: BTreeSet<_> =
-        calls.iter().map(|call| one_line(&format!("- {}", call.description), 200)).collect();
-    let rules: BTreeSet<_> = calls.iter().flat_map(|call| call.rules.clone()).collect();
-    let message = format!(
-        "{} refused these calls:\n{}\nIf you trust them, allow them for this run or add them to `runs.allowed_tools`.",
-        host::DEFAULT.name(),
-        Vec::from_iter(lines).join("\n"),
-    );
-    StepError::blocked_by(Obstacle::Permission { rules: Vec::from_iter(rules) }, message)
+fn limits(claim: &Claim) -> anyhow::Result<AgentLimits> {
+    let mut limits = AgentLimits {
+        name: claim.definition.agent.clone().unwrap_or_default(),
+        step_tools: claim.definition.tools.clone(),
+        ..AgentLimits::default()
+    };
+    if let Some(agent) = &claim.agent {
+        limits.fields = orchd_daemon::agent_fields(agent)
+            .with_context(|| format!("cannot read the limits of the agent in {}", agent.path))?;
+        limits.is_trusted = matches!(agent.source, Source::Project | Source::User);
+    }
+    Ok(limits)
+}
+
+/// The configured checks and the project's test command, as far as the agent can run them.
+/// Only the worker knows all of a step's permissions, so a brief leaves them out.
+fn commands_to_mention(context: &StepContext, request: &Request) -> Vec<String> {
+    let mut commands: Vec<_> =
+        context.worker.settings.checks.values().map(|check| check.trim().to_owned()).collect();
+    if let Some(tests) = orchd_daemon::test_command(&context.commands.dir)
+        && !commands.contains(&tests)
+    {
+        commands.push(tests);
+    }
+    commands.retain(|command| host::DEFAULT.allows_command(&request.permissions, &request.limits, command));
+    commands.iter().map(|command| format!("- `{command}`")).collect()
 }

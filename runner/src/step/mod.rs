@@ -3,5 +3,9 @@
 pub mod agent;
 pub mod command;
 mod context;
+mod dialogue;
+mod host_session;
+pub mod host_trial;
+mod verdict;
 
 pub use context::{RunFacts, StepContext};

@@ -8,14 +8,13 @@ use crate::engine::context::Context;
 use crate::error::{Error, Result};
 use crate::policy::brief::reports::Report;
 use crate::policy::execution::{Execution, StepRef};
-use crate::policy::message::message;
 use crate::policy::run::graph::NodeIndex;
 use crate::policy::run::{Judged, Run, Start};
 use crate::policy::session::Advice;
-use crate::policy::{fence, output, report};
+use crate::policy::status_line::{StatedStatus, Statement, statement};
+use crate::policy::step_result::{MAX_SEND_BACKS, Shortfall};
+use crate::policy::{output, report};
 use crate::store::Tx;
-
-const MAX_SEND_BACKS: u32 = 2;
 
 /// What an execution's handoffs and advice depend on, when it does a step.
 pub struct StepInRun {
@@ -132,28 +131,38 @@ fn final_result(tx: &Tx, run: &Run, step: NodeIndex, execution: &Execution) -> R
     }
     // A teammate's message wakes its lead before it stops, so one that states its success ends the step at once.
     let message = execution.work.as_ref().and_then(|work| work.sent_report());
-    if message.and_then(|message| report::stated_status(&message)).is_none() {
+    if message.is_none() || execution.statement() != Statement::Clear(StatedStatus::Done) {
         return Ok(None);
     }
     let result = run.judge(step, execution.step_outcome(), tx)?;
     Ok(if result.status() == AttemptStatus::Completed { Some(result) } else { None })
 }
 
-/// Why a step's agent is sent back, if its output breaks the schema and it has a try left.
+/// Why a step's agent is sent back, if its status is not clear or its output breaks the schema, and it has a try left.
 pub fn reject_output(context: &Context, execution: &Execution, last_message: &str) -> Result<Option<String>> {
     let (Some(_), Some(work)) = (execution.step(), &execution.work) else { return Ok(None) };
-    let report = work.sent_report().unwrap_or_else(|| last_message.to_owned());
-    let has_given_up = matches!(report::verdict(&report), ExecutionStatus::Failed | ExecutionStatus::Blocked);
-    if !context.is_heard || has_given_up || work.sent_back >= MAX_SEND_BACKS {
+    if !context.is_heard || work.sent_back >= MAX_SEND_BACKS {
+        return Ok(None);
+    }
+    let sent = work.sent_report();
+    // A teammate may stop to wait for its lead's answer.
+    let is_teammate = execution.call.iter().flat_map(|call| &call.launch).any(|launch| launch.is_teammate);
+    let last_word = if sent.is_some() { work.last_word().unwrap_or_default() } else { last_message };
+    if is_teammate && report::is_question(last_word) {
         return Ok(None);
     }
     let Some((run, step)) = run_and_step(context.tx, execution)? else { return Ok(None) };
     if !run.attempt_of(step, &execution.id).is_some_and(|attempt| attempt.is_open()) {
         return Ok(None);
     }
+    let stated = if sent.is_some() { execution.statement() } else { statement(last_message) };
     let schema = run.node(step).step.output.as_ref();
-    Ok(schema.and_then(|schema| {
-        let fault = output::checked_output(output::output_in(&report), schema).err()?;
-        Some(message!("output_rejected", "fault": fence::defuse(&fault), "schema": schema.to_string()))
-    }))
+    let shortfall = match (stated, schema) {
+        (Statement::Clear(StatedStatus::Done), Some(schema)) => {
+            let found = output::output_in(sent.as_deref().unwrap_or(last_message));
+            output::checked_output(found, schema).err().map(Shortfall::Output)
+        }
+        (stated, _) => Shortfall::of(stated),
+    };
+    Ok(shortfall.map(|shortfall| shortfall.send_back(schema)))
 }

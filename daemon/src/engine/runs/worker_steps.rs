@@ -85,6 +85,7 @@ fn plain_claim(transaction: &Transaction, run: &Run, step: NodeIndex, number: u3
         input: run.input_of(step, transaction.tx)?,
         env: run.env_of(step, transaction.tx)?,
         model: node.step.model.clone(),
+        agent: None,
         earlier: earlier.map(|earlier| earlier.without_texts()),
         run_tokens: run.tokens(),
         run_cost_usd: run.cost_usd(),
@@ -108,6 +109,7 @@ fn brief_the_agent(
     if claim.model.is_none() {
         claim.model = brief::own_model(agent, facts.host);
     }
+    claim.agent = agent.map(|agent| agent.entry());
     let role = agent.map(|agent| &agent.name).or(definition.agent.as_ref()).unwrap_or(&definition.id);
     let step_brief = brief_of(context.tx, run, step)?;
     let request =

@@ -205,6 +205,9 @@ impl Execution {
 
     /// What its latest word says of the work. Silence after a report takes nothing back.
     pub fn verdict(&self) -> ExecutionStatus {
+        if self.was_completed_by_worker() {
+            return ExecutionStatus::Completed;
+        }
         let last_word = self.work.as_ref().and_then(Work::last_word).filter(|word| !word.trim().is_empty());
         last_word.map_or_else(|| report::verdict(&self.report().unwrap_or_default()), report::verdict)
     }

@@ -46,6 +46,7 @@ impl Execution {
             model: call.and_then(|call| call.model.clone()),
             model_recommendation: call.and_then(|call| call.model_recommendation.clone()),
             status: self.status(),
+            status_source: self.status_source(),
             summary: self.summary(),
             started_at: self.started_at(),
             ended_at,

@@ -1,7 +1,7 @@
 //! Holds a claim of success to the step's schema and its `expect`.
 
 use orchd_proto::pipeline::StepKind;
-use orchd_proto::rpc::{AttemptStatus, ExecutionStatus, Outcome};
+use orchd_proto::rpc::{AttemptStatus, Outcome};
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
@@ -9,6 +9,7 @@ use super::Run;
 use super::attempt::Reports;
 use super::graph::{NodeIndex, Shape};
 use crate::error::{Error, Result};
+use crate::policy::status_line::{StatedStatus, stated_status};
 use crate::policy::text::gist;
 use crate::policy::{output, report};
 
@@ -138,15 +139,12 @@ fn is_json_object(text: &str) -> bool {
     text.trim_start().starts_with('{') && serde_json::from_str::<IgnoredAny>(text).is_ok()
 }
 
-/// A model's own report may say that the work was not done.
+/// The driver's status is a stated one, so only a report that states the opposite overrules it.
 fn hold_to_report(result: &mut Judged) {
     let report = &result.outcome.report;
-    match report::verdict(report) {
-        ExecutionStatus::NoResult if result.output.is_none() => {
-            result.end_as(AttemptStatus::Failed, "No result".to_owned());
-        }
-        ExecutionStatus::Failed => result.end_as(AttemptStatus::Failed, report::summary(report)),
-        ExecutionStatus::Blocked => result.end_as(AttemptStatus::Blocked, report::summary(report)),
-        _ => {}
+    match stated_status(report) {
+        Some(StatedStatus::Failed) => result.end_as(AttemptStatus::Failed, report::summary(report)),
+        Some(StatedStatus::Blocked) => result.end_as(AttemptStatus::Blocked, report::summary(report)),
+        Some(StatedStatus::Done) | None => {}
     }
 }

@@ -68,6 +68,20 @@ impl<'a> Document<'a> {
         Some(one_line(&value)).filter(|word| !word.is_empty())
     }
 
+    /// Each field that is not empty, as YAML reads it, or else as its text.
+    pub fn values(&self) -> serde_json::Map<String, Value> {
+        let mut values = serde_json::Map::new();
+        for (&key, written) in &self.fields {
+            let parsed = serde_saphyr::from_str::<BTreeMap<String, Value>>(&format!("field: {written}"));
+            let value = parsed.ok().and_then(|mut fields| fields.remove("field"));
+            match value.or_else(|| self.word(key).map(Value::String)) {
+                Some(Value::Null) | None => {}
+                Some(value) => _ = values.insert(key.to_owned(), value),
+            }
+        }
+        values
+    }
+
     pub fn description(&self) -> Option<String> {
         let written = self.fields.get("description")?;
         Some(as_yaml(written).unwrap_or_else(|| plain(written))).filter(|text| !text.is_empty())

@@ -2,6 +2,7 @@
 
 mod agents;
 mod capabilities;
+mod fields;
 mod frontmatter;
 mod host_format;
 mod plugins;
@@ -22,6 +23,7 @@ use crate::host;
 use crate::host::paths::Definitions;
 use crate::policy::catalog::Catalog;
 use agents::AgentsByName;
+pub use fields::agent_fields;
 pub use sources::Sources;
 use sources::{AgentSetting, DefinitionFolder};
 

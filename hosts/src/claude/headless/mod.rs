@@ -1,9 +1,13 @@
 //! Claude Code as a worker: `claude -p`, with JSON on its input and output.
 
+mod agent;
+mod answer;
+mod calls;
 mod rules;
 mod stream;
 #[cfg(test)]
 mod tests;
+mod values;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -12,8 +16,12 @@ use std::{fs, io};
 use serde_json::json;
 
 use self::stream::ClaudeStream;
-use crate::claude::{NAME, PROGRAM, variables};
-use crate::headless::{HeadlessHost, Invocation, Permissions, Prompt, Request};
+use crate::claude::{NAME, PROGRAM, variables, version};
+use crate::headless::{AgentLimits, HeadlessHost, Invocation, Permissions, Prompt, Request, Trial};
+
+/// An older host lacks what steps rely on. One of them attaches any `@path` in a stranger's text.
+const OLDEST_VERSION: &str = "2.1.358";
+const STREAM_FLAGS: [&str; 3] = ["--input-format=stream-json", "--output-format=stream-json", "--verbose"];
 
 pub struct ClaudeCode;
 
@@ -39,27 +47,64 @@ impl HeadlessHost for ClaudeCode {
         all
     }
 
+    fn allows_command(&self, permissions: &Permissions, limits: &AgentLimits, command: &str) -> bool {
+        agent::has_tool(limits, "Bash") && rules::allow_command(permissions, command)
+    }
+
+    fn trials(&self, sandbox: bool) -> Vec<Trial> {
+        let mut command = Command::new(PROGRAM);
+        command.arg("--version");
+        let mut trials = vec![Trial { command, objection: objection_to_version }];
+        if sandbox {
+            // With no message on its input, the host only starts and ends.
+            let mut command = Command::new(PROGRAM);
+            command.args(["-p", "--no-session-persistence"]).args(STREAM_FLAGS);
+            command
+                .arg(format!("--settings={}", json!({"sandbox": rules::sandbox(), "disableAllHooks": true})));
+            trials.push(Trial { command, objection: objection_to_sandbox });
+        }
+        trials
+    }
+
     fn short_command(&self, model: Option<&str>, permissions: &Permissions) -> Command {
         let mut command = Command::new(PROGRAM);
         command.arg("-p").arg(format!("--permission-mode={}", permissions.mode));
         if let Some(model) = model {
             command.arg(format!("--model={model}"));
         }
-        for rule in self.rules(permissions) {
+        for rule in permissions.rules.iter().filter(|rule| rules::fits_a_flag(rule)) {
             command.arg(format!("--allowedTools={rule}"));
+        }
+        if let Some(settings) = rules::settings(permissions) {
+            command.arg(format!("--settings={settings}"));
         }
         command
     }
 
     fn invocation(&self, request: &Request) -> Invocation {
-        let mut command = self.short_command(request.model.as_deref(), &request.permissions);
-        command.args(["--input-format=stream-json", "--output-format=stream-json", "--verbose"]);
-        command.arg(format!("--append-system-prompt={}", request.instructions));
-        // The schema becomes a tool's input, which has to be an object.
-        if let Some(schema) = &request.output_schema
-            && schema["type"] == "object"
-        {
-            command.arg(format!("--json-schema={schema}"));
+        let mode = agent::permission_mode(&request.limits, &request.permissions.mode).to_owned();
+        let permissions = Permissions { mode, ..request.permissions.clone() };
+        let mut command = self.short_command(request.model.as_deref(), &permissions);
+        // Only the partial messages have a reply's output tokens.
+        command.args(STREAM_FLAGS).arg("--include-partial-messages");
+        // The host would stop subagents in the background after a while. The step's timeout is the limit.
+        command.env("CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS", "0");
+        agent::add_arguments(&mut command, &request.limits);
+        let mut instructions = request.instructions.clone();
+        let skills = agent::skills(&request.limits);
+        if !skills.is_empty() && agent::has_tool(&request.limits, "Skill") {
+            // The host preloads an agent's skills only for a subagent.
+            instructions += &format!(" Before you start, load these skills: {}.", skills.join(", "));
+        }
+        command.arg(format!("--append-system-prompt={instructions}"));
+        if let Some(schema) = &request.output_schema {
+            command.arg(format!("--json-schema={}", answer::schema_around(schema)));
+        }
+        if let Some(session) = &request.session {
+            command.arg(format!("--resume={session}"));
+        }
+        if let Some(dollars) = request.max_cost_usd {
+            command.arg(format!("--max-budget-usd={dollars}"));
         }
         if let Some(dir) = &request.command_dir {
             command.arg(format!("--add-dir={}", dir.display()));
@@ -67,15 +112,11 @@ impl HeadlessHost for ClaudeCode {
 
         let (Prompt::Text(text) | Prompt::SlashCommand(text)) = &request.prompt;
         let mut message = json!({"type": "user", "message": {"role": "user", "content": text.trim()}});
-        let reader = match &request.prompt {
-            Prompt::Text(_) => {
-                // This keeps the host from acting on `/name` and `@path` in the text.
-                message["client_composed"] = json!(true);
-                ClaudeStream::default()
-            }
-            Prompt::SlashCommand(line) => ClaudeStream::for_slash_command(line),
-        };
-        Invocation { command, stdin: format!("{message}\n"), reader: Box::new(reader) }
+        if let Prompt::Text(_) = &request.prompt {
+            // This keeps the host from acting on `/name` and `@path` in the text.
+            message["client_composed"] = json!(true);
+        }
+        Invocation { command, stdin: format!("{message}\n"), reader: Box::new(ClaudeStream::new(request)) }
     }
 
     fn find_slash_command(&self, name: &str, root: &Path) -> Option<PathBuf> {
@@ -89,4 +130,25 @@ impl HeadlessHost for ClaudeCode {
         fs::copy(source, commands.join(format!("{name}.md")))?;
         Ok(())
     }
+}
+
+fn objection_to_version(_: bool, output: &str, _: &str) -> Option<String> {
+    // A wrapper may print words of its own first.
+    let is_version =
+        |word: &&str| word.starts_with(|first: char| first.is_ascii_digit()) && word.contains('.');
+    let installed = output.split_whitespace().find(is_version)?;
+    if !version::is_older(installed, OLDEST_VERSION) {
+        return None;
+    }
+    Some(format!(
+        "{NAME} {installed} is too old for headless steps, which need {OLDEST_VERSION} or later. Run `{}`.",
+        version::UPDATE_COMMAND
+    ))
+}
+
+fn objection_to_sandbox(succeeded: bool, _: &str, errors: &str) -> Option<String> {
+    if succeeded {
+        return None;
+    }
+    Some(format!("`runs.sandbox` is on, but the sandbox of {NAME} cannot start:\n{}", errors.trim()))
 }

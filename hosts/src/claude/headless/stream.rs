@@ -1,35 +1,51 @@
 //! Reads the events that `claude -p --output-format stream-json` prints.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::rules;
-use crate::headless::{EndStatus, Ending, Event, RefusedCall, StreamReader};
+use super::answer;
+use super::calls::Calls;
+use super::values::{items, plain, sum, text};
+use crate::headless::{EndStatus, Ending, Event, Prompt, Request, StreamReader, Usage};
 
 /// The tool through which a model gives its structured output.
 const OUTPUT_TOOL: &str = "StructuredOutput";
 /// Words by which the host tells a spent allowance from a brief rate limit.
 const LIMIT_PHRASES: [&str; 5] = ["usage limit", "hit your", "reached your", "out of usage", "extra usage"];
+/// In the host's notice that it ignores a project's allow rules. The notice says how to trust the folder.
+const UNTRUSTED_PHRASE: &str = "has not been trusted";
 
 #[derive(Default)]
 pub struct ClaudeStream {
     /// The name of the slash command that the prompt calls.
     slash_command: Option<String>,
-    written_files: BTreeSet<String>,
+    is_resumed: bool,
+    session: Option<String>,
+    calls: Calls,
     /// What the main agent said after its last piece of work.
     closing_texts: Vec<String>,
-    /// Tokens by message, for a host that is stopped before it sums up.
-    message_tokens: HashMap<String, u64>,
+    /// Whether the main agent's latest reply called a tool, so that it has more to do.
+    is_at_work: bool,
+    /// The input and the output tokens of each message, as they are spent.
+    message_tokens: HashMap<String, (u64, u64)>,
     /// The kind of error in the main agent's latest message.
     api_error: String,
     /// The latest `rate_limit_info`.
     rate_limit: Value,
+    /// Why a hook kept the prompt from the model.
+    prompt_block: Option<String>,
+    /// The ids of the agents that work in the background, and whether any command runs there.
+    background_agents: HashSet<String>,
+    has_background_command: bool,
+    /// Whether one of those agents was stopped, and the main agent has said nothing since.
+    has_lost_work: bool,
     /// The latest result. Background work makes the host give more than one.
     result: Value,
-    output: Option<Value>,
-    denials: Vec<Value>,
+    /// Whether the agent has gone on since that result.
+    is_result_stale: bool,
+    notices: Vec<String>,
 }
 
 impl StreamReader for ClaudeStream {
@@ -37,64 +53,111 @@ impl StreamReader for ClaudeStream {
         let Ok(event) = serde_json::from_str::<Value>(line) else {
             return vec![Event::Log(line.to_owned())];
         };
-        match (text(&event["type"]), text(&event["subtype"])) {
-            ("system", "init") => self.read_introduction(&event),
-            ("system", "api_retry") => {
-                vec![Event::Log(format!("The host retries: {}", text(&event["error"])))]
+        match text(&event["type"]) {
+            "system" => self.read_system_event(&event),
+            "assistant" => self.read_reply(&event),
+            "stream_event" => self.read_part_of_reply(&event),
+            "user" => {
+                self.calls.end(&event);
+                items(&event["message"]["content"])
+                    .filter(|block| block["type"] == "tool_result")
+                    .map(|block| Event::Log(format!("< {}", plain(&block["content"]))))
+                    .collect()
             }
-            ("assistant", _) => self.read_reply(&event),
-            ("user", _) => items(&event["message"]["content"])
-                .filter(|block| block["type"] == "tool_result")
-                .map(|block| Event::Log(format!("< {}", plain(&block["content"]))))
-                .collect(),
-            ("rate_limit_event", _) => {
+            "rate_limit_event" => {
                 self.rate_limit = event["rate_limit_info"].clone();
                 Vec::new()
             }
-            ("result", _) => {
-                self.read_result(event);
-                Vec::new()
-            }
+            "result" => self.read_result(event),
             _ => Vec::new(),
         }
     }
 
-    fn tokens(&self) -> u64 {
-        let names = ["inputTokens", "cacheCreationInputTokens", "outputTokens"];
-        match self.result["modelUsage"].as_object() {
-            Some(models) => models.values().map(|usage| sum(usage, names)).sum(),
-            None => self.message_tokens.values().sum(),
+    fn read_error_line(&mut self, line: &str) {
+        if line.contains(UNTRUSTED_PHRASE) {
+            self.notices.push(line.trim().to_owned());
         }
     }
 
+    fn tokens(&self) -> u64 {
+        self.message_tokens.values().map(|(input, output)| input + output).sum()
+    }
+
     fn ending(&self) -> Ending {
-        // The host's own `result` would be only the last of these texts, or the structured output.
-        let report = if self.closing_texts.is_empty() {
-            text(&self.result["result"]).to_owned()
-        } else {
-            self.closing_texts.join("\n\n")
-        };
+        let status = self.status();
+        let answer =
+            if self.is_result_stale { None } else { answer::read(&self.result["structured_output"]) };
+        // The host's own `result` would be only the last of these texts, or the structured answer.
+        let mut report = self.closing_texts.join("\n\n");
+        if report.is_empty() && answer.is_none() && status == EndStatus::Answered {
+            report = text(&self.result["result"]).to_owned();
+        }
         Ending {
-            status: self.status(),
+            status,
             report,
-            output: self.output.clone(),
-            written_files: self.written_files.clone(),
+            answer,
+            refused: self.calls.refused.clone(),
+            calls: self.calls.tally,
+            notices: self.notices.clone(),
+            written_files: self.calls.written_files.clone(),
             tokens: self.tokens(),
-            cost_usd: self.result["total_cost_usd"].as_f64(),
+            session_usage: self.session_usage(),
         }
     }
 }
 
 impl ClaudeStream {
-    /// A reader for the answer to `/name arguments`.
-    pub fn for_slash_command(line: &str) -> Self {
-        let name = line.split_whitespace().next().unwrap_or_default().trim_start_matches('/');
-        Self { slash_command: Some(name.to_owned()), ..Self::default() }
+    pub fn new(request: &Request) -> Self {
+        let slash_command = match &request.prompt {
+            Prompt::SlashCommand(line) => {
+                line.split_whitespace().next().map(|name| name.trim_start_matches('/').to_owned())
+            }
+            Prompt::Text(_) => None,
+        };
+        Self { slash_command, is_resumed: request.session.is_some(), ..Self::default() }
     }
 
-    fn read_introduction(&self, event: &Value) -> Vec<Event> {
-        let session = format!("Session {} on {}", text(&event["session_id"]), text(&event["model"]));
-        let mut events = vec![Event::Log(session)];
+    fn read_system_event(&mut self, event: &Value) -> Vec<Event> {
+        match text(&event["subtype"]) {
+            "init" => return self.read_introduction(event),
+            "api_retry" => return vec![Event::Log(format!("The host retries: {}", text(&event["error"])))],
+            "permission_denied" => self.calls.note_denial(event),
+            "informational" if event["prompt_submit_outcome"]["kind"] == "blocked_by_hook" => {
+                self.prompt_block = Some(text(&event["prompt_submit_outcome"]["reason"]).trim().to_owned());
+            }
+            "background_tasks_changed" => {
+                let is_agent = |task: &&Value| {
+                    ["agent", "workflow", "teammate"]
+                        .iter()
+                        .any(|kind| text(&task["task_type"]).contains(kind))
+                };
+                let (agents, commands): (Vec<_>, Vec<_>) = items(&event["tasks"]).partition(is_agent);
+                self.background_agents =
+                    agents.iter().map(|task| text(&task["task_id"]).to_owned()).collect();
+                self.has_background_command = !commands.is_empty();
+            }
+            "task_notification" if event["status"] == "stopped" => {
+                self.has_lost_work |= self.background_agents.contains(text(&event["task_id"]));
+            }
+            _ => {}
+        }
+        Vec::new()
+    }
+
+    /// Each turn starts with one.
+    fn read_introduction(&mut self, event: &Value) -> Vec<Event> {
+        // What the agent said before it waited for background work is no part of its report.
+        self.closing_texts.clear();
+        self.is_result_stale = true;
+        if self.session.is_some() {
+            return Vec::new();
+        }
+        let session = text(&event["session_id"]).to_owned();
+        self.session = Some(session.clone());
+        let mut events = vec![
+            Event::Log(format!("Session {session} on {}", text(&event["model"]))),
+            Event::Session(session),
+        ];
         // The host would hand an unknown command to the model as plain text, and report success.
         if let Some(name) = &self.slash_command
             && let Some(known) = event["slash_commands"].as_array()
@@ -112,10 +175,10 @@ impl ClaudeStream {
     fn read_reply(&mut self, event: &Value) -> Vec<Event> {
         let message = &event["message"];
         let is_main_agent = event["parent_tool_use_id"].is_null();
-        let used = sum(&message["usage"], ["input_tokens", "cache_creation_input_tokens", "output_tokens"]);
-        self.message_tokens.insert(text(&message["id"]).to_owned(), used);
+        self.count(text(&message["id"]), &message["usage"]);
         if is_main_agent {
             self.api_error = text(&event["error"]).to_owned();
+            self.has_lost_work = false;
         }
 
         let mut events = Vec::new();
@@ -124,18 +187,18 @@ impl ClaudeStream {
                 events.push(Event::Log(words.to_owned()));
                 if is_main_agent {
                     self.closing_texts.push(words.to_owned());
+                    self.is_at_work = false;
                 }
             } else if block["type"] == "tool_use" {
-                let (tool, input) = (text(&block["name"]), &block["input"]);
-                events.push(Event::Log(format!("> {tool} {}", plain(input))));
+                let tool = text(&block["name"]);
+                events.push(Event::Log(format!("> {tool} {}", plain(&block["input"]))));
+                if is_main_agent {
+                    self.is_at_work = tool != OUTPUT_TOOL;
+                }
                 if tool == OUTPUT_TOOL {
                     continue;
                 }
-                let path = input["file_path"].as_str().or(input["notebook_path"].as_str());
-                if matches!(tool, "Write" | "Edit" | "MultiEdit" | "NotebookEdit") {
-                    self.written_files.extend(path.map(str::to_owned));
-                }
-                events.push(Event::ToolCall(format!("{tool} {}", path.unwrap_or(text(&input["command"])))));
+                events.push(Event::ToolCall(self.calls.start(block)));
                 if is_main_agent {
                     self.closing_texts.clear();
                 }
@@ -144,28 +207,76 @@ impl ClaudeStream {
         events
     }
 
-    fn read_result(&mut self, result: Value) {
-        if !result["structured_output"].is_null() {
-            self.output = Some(result["structured_output"].clone());
+    /// A reply's output tokens are known only at its end, after its calls were told.
+    fn read_part_of_reply(&mut self, event: &Value) -> Vec<Event> {
+        let part = &event["event"];
+        if part["type"] != "message_delta" {
+            return Vec::new();
         }
-        self.denials.extend(items(&result["permission_denials"]).cloned());
-        self.result = result;
+        self.count(text(&event["api_message_id"]), &part["usage"]);
+        if self.is_at_work { vec![Event::TokensSpent] } else { Vec::new() }
+    }
+
+    fn count(&mut self, message_id: &str, usage: &Value) {
+        let (input, output) = self.message_tokens.entry(message_id.to_owned()).or_default();
+        *input = sum(usage, &["input_tokens", "cache_creation_input_tokens"]).max(*input);
+        *output = sum(usage, &["output_tokens"]).max(*output);
+    }
+
+    fn read_result(&mut self, result: Value) -> Vec<Event> {
+        self.calls.sum_up(&result);
+        // A resumed session first sums up the commands that ended with its last process.
+        if result["num_turns"] == 0 && !result["origin"].is_null() && result["is_error"] != true {
+            return Vec::new();
+        }
+        (self.result, self.is_result_stale) = (result, false);
+        let only_commands_remain = self.has_background_command && self.background_agents.is_empty();
+        if only_commands_remain { vec![Event::Lingering] } else { Vec::new() }
+    }
+
+    /// The host's figures take in the session's earlier processes too.
+    fn session_usage(&self) -> Option<Usage> {
+        let names = ["inputTokens", "cacheCreationInputTokens", "outputTokens"];
+        let tokens = self.result["modelUsage"].as_object()?.values().map(|usage| sum(usage, &names)).sum();
+        Some(Usage { tokens, cost_usd: self.result["total_cost_usd"].as_f64() })
     }
 
     fn status(&self) -> EndStatus {
-        if self.result.is_null() {
+        if self.result.is_null() || self.is_result_stale {
             return EndStatus::NoAnswer;
         }
-        // When the model gave no valid structured output, that may still be found in the report.
-        if self.result["is_error"] == true && self.result["subtype"] != "error_max_structured_output_retries"
+        // The host calls each of the next three endings a success.
+        if let Some(reason) = &self.prompt_block {
+            return EndStatus::Blocked(format!(
+                "a UserPromptSubmit hook kept the prompt from the model: {reason}"
+            ));
+        }
+        if self.has_lost_work {
+            return EndStatus::Failed("Claude Code stopped a subagent that was still at work".to_owned());
+        }
+        let is_error = self.result["is_error"] == true;
+        if !is_error
+            && self.result["num_turns"] == 0
+            && self.session_usage().is_none_or(|used| used.tokens == 0)
         {
-            return self.error_status();
+            let said = text(&self.result["result"]).lines().next().unwrap_or_default();
+            return EndStatus::Blocked(format!("the prompt never reached the model: {said}"));
         }
-        // The host reports success even when it refused every call.
-        if !self.denials.is_empty() {
-            return EndStatus::Refused(self.denials.iter().map(refused_call).collect());
+        match text(&self.result["subtype"]) {
+            // The status and the output may still be found in the report.
+            "error_max_structured_output_retries" => return EndStatus::Answered,
+            // The cap was passed by the reply that ended the work.
+            "error_max_budget_usd" if !self.is_at_work => return EndStatus::Answered,
+            _ if is_error => return self.error_status(),
+            _ => {}
         }
-        EndStatus::Answered
+        match text(&self.result["terminal_reason"]) {
+            "" | "completed" | "stop_hook_prevented" => EndStatus::Answered,
+            "hook_stopped" => {
+                EndStatus::Blocked("a hook stopped the agent before it had finished".to_owned())
+            }
+            reason => EndStatus::Failed(format!("Claude Code ended the agent's work early: {reason}")),
+        }
     }
 
     fn error_status(&self) -> EndStatus {
@@ -173,6 +284,15 @@ impl ClaudeStream {
             Some(said) => said.to_owned(),
             None => plain(&self.result["errors"]),
         };
+        if self.result["subtype"] == "error_max_turns" {
+            return EndStatus::Failed(format!("the agent was stopped at its `maxTurns`: {said}"));
+        }
+        if self.result["subtype"] == "error_max_budget_usd" {
+            return EndStatus::OverBudget;
+        }
+        if self.is_resumed && self.session.is_none() {
+            return EndStatus::SessionLost;
+        }
         let http_status = self.result["api_error_status"].as_u64();
         let lowered = said.to_lowercase();
         let was_rejected = self.rate_limit["status"] == "rejected";
@@ -199,44 +319,5 @@ impl ClaudeStream {
             }
             _ => EndStatus::Failed(format!("claude failed: {said}")),
         }
-    }
-}
-
-fn refused_call(denial: &Value) -> RefusedCall {
-    let (tool, input) = (text(&denial["tool_name"]), &denial["tool_input"]);
-    let subject = ["command", "file_path", "url"].iter().find_map(|name| input[name].as_str());
-    RefusedCall {
-        description: format!("{tool} {}", subject.unwrap_or_default()),
-        rules: rules::for_refused_call(tool, input),
-    }
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-fn items(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
-}
-
-fn sum(usage: &Value, names: [&str; 3]) -> u64 {
-    names.iter().filter_map(|name| usage[name].as_u64()).sum()
-}
-
-/// A value without JSON's escapes, which would hide a key from redaction.
-fn plain(value: &Value) -> String {
-    match value {
-        Value::String(words) => words.clone(),
-        Value::Array(values) => values.iter().map(plain).collect::<Vec<_>>().join("\n"),
-        Value::Object(block) if value["type"] == "image" && block.contains_key("source") => {
-            "[image]".to_owned()
-        }
-        Value::Object(_) if value["type"] == "text" => plain(&value["text"]),
-        Value::Object(members) => members
-            .iter()
-            .map(|(name, member)| format!("{name}: {}", plain(member)))
-            .collect::<Vec<_>>()
-            .join(", "),
-        other => other.to_string(),
     }
 }

@@ -36,19 +36,55 @@ fn errors_are_transient_blocking_or_final() {
             EndStatus::TransientFault(_) => "transient",
             EndStatus::UsageLimit { .. } | EndStatus::SignedOut(_) => "blocked",
             EndStatus::Failed(_) => "final",
-            EndStatus::Answered | EndStatus::Refused(_) | EndStatus::NoAnswer => "no error",
+            other => panic!("{said}: {other:?}"),
         };
         assert_eq!(found, expected, "{said}");
     }
 }
 
 #[test]
-fn a_later_result_keeps_the_output_and_denials_of_an_earlier_one() {
+fn a_later_turn_replaces_the_answer_and_keeps_the_refusals() {
     let denials = json!([{"tool_name": "Bash", "tool_input": {}}]);
-    let first = json!({"type": "result", "structured_output": {"a": 1}, "permission_denials": denials});
+    let answer = json!({"status": "done", "output": {"a": 1}});
+    let first = json!({"type": "result", "structured_output": answer, "permission_denials": denials});
     let ending = after(&[first, json!({"type": "result", "permission_denials": []})]);
-    let EndStatus::Refused(calls) = ending.status else { panic!("the refusal was lost") };
-    assert_eq!((ending.output, calls.len()), (Some(json!({"a": 1})), 1));
+    assert_eq!((ending.answer, ending.refused.len()), (None, 1));
+}
+
+#[test]
+fn an_ending_that_the_host_calls_a_success_may_be_none() {
+    let success = json!({"type": "result", "subtype": "success", "num_turns": 2});
+    let tasks = json!([{"task_id": "a1", "task_type": "local_agent"}]);
+    let started = json!({"type": "system", "subtype": "background_tasks_changed", "tasks": tasks});
+    let stopped =
+        json!({"type": "system", "subtype": "task_notification", "task_id": "a1", "status": "stopped"});
+    assert!(matches!(after(&[started, stopped, success.clone()]).status, EndStatus::Failed(_)));
+    assert_eq!(after(&[success, json!({"type": "system", "subtype": "init"})]).status, EndStatus::NoAnswer);
+    assert!(matches!(after(&[json!({"type": "result", "num_turns": 0})]).status, EndStatus::Blocked(_)));
+    let cut_short = json!({"type": "result", "terminal_reason": "aborted_tools"});
+    assert!(matches!(after(&[cut_short]).status, EndStatus::Failed(_)));
+}
+
+#[test]
+fn a_refused_script_gets_a_rule_for_each_command_or_none() {
+    for (script, expected) in [
+        ("sh a.sh --now 2>&1 | tail -5", vec!["Bash(sh a.sh:*)", "Bash(tail:*)"]),
+        ("make\nnpm test", vec!["Bash(make:*)", "Bash(npm test:*)"]),
+        ("git commit -m 'fix(a): b; $c'", vec!["Bash(git commit:*)"]),
+        ("make > /var/log/make", vec![]),
+        ("for f in a b; do make; done", vec![]),
+        ("(cd web && make)", vec![]),
+        ("CI=1 make", vec![]),
+        ("make \"$TARGET\"", vec![]),
+    ] {
+        assert_eq!(super::rules::for_refused_call("Bash", &json!({"command": script})), expected, "{script}");
+    }
+}
+
+#[test]
+fn the_oldest_host_for_steps_is_the_tested_one() {
+    let tested = concat!(env!("CARGO_MANIFEST_DIR"), "/../plugin/host-version");
+    assert_eq!(std::fs::read_to_string(tested).unwrap().trim(), super::OLDEST_VERSION);
 }
 
 #[test]
