@@ -55,7 +55,7 @@ pub fn state(run: &Run, step: &RunStep) -> String {
     if step.stale {
         parts.push("stale".to_owned());
     }
-    if step.round > 1 && !is_item(step) {
+    if step.round > 1 && step.status != StepStatus::Pending && !is_item(step) {
         parts.push(format!("round {}", step.round));
     }
     if step.items.is_some() && step.status != StepStatus::Skipped {

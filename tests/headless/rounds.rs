@@ -2,7 +2,8 @@
 
 use super::shop::{answer, write};
 use super::*;
-use crate::lab::{Lab, say};
+use crate::lab::{Lab, say, turn};
+use crate::sandbox::{feed, stdout_of};
 
 #[test]
 fn the_real_host_goes_round_a_review_loop() {
@@ -61,7 +62,7 @@ fn the_real_host_works_through_a_list_until_each_item_is_green() {
     );
     lab.script("PLAN", [answer(json!({"modules": ["cart", "orders"]}))]);
     lab.script("PORT-cart", [write("cart.txt", "ported"), say("STATUS: DONE\nPorted.")]);
-    let mends_when_told = crate::lab::turn(|request| {
+    let mends_when_told = turn(|request| {
         let file = if request["messages"].to_string().contains("failed with exit status") {
             "mended"
         } else {
@@ -246,4 +247,36 @@ fn a_mistake_between_pipelines_is_found_with_its_line_before_any_step_runs() {
     );
     assert_holds(&refusal(), &["n1.yaml:4: ", "may be skipped"]);
     assert!(!sandbox.project.join("ran").exists());
+}
+
+#[test]
+fn the_status_line_tells_the_round_and_the_items_that_are_done() {
+    let sandbox = Sandbox::new();
+    pipeline(&sandbox, "  - {id: ask, for_each: [a, b], approval: Yes?, on_failure: {redo: ask, max: 1}}\n");
+    sandbox.hook(json!({"hook_event_name": "SessionStart", "source": "startup"}));
+    let start = json!({"cwd": sandbox.project, "pipeline": "job", "driver": {"session": "s1"}});
+    let run = sandbox.call("run.start", start);
+    sandbox.call("run.approve", json!({"run_id": id(&run), "step": "ask[0]"}));
+    sandbox.call("run.reject", json!({"run_id": id(&run), "message": "No."}));
+    sandbox.call("run.approve", json!({"run_id": id(&run), "step": "ask[1]"}));
+
+    let payload = json!({"session_id": "s1", "cwd": sandbox.project}).to_string();
+    // On a loaded machine the command may give up before the daemon answers.
+    let line = eventually("the status line", || {
+        let line = stdout_of(feed(sandbox.command(ORCHD).arg("statusline"), payload.as_bytes()));
+        if line.contains("no answer") { None } else { Some(line) }
+    });
+    assert_holds(&line, &["job 0/1, round 2, ask 1/2"]);
+}
+
+#[test]
+fn a_file_of_the_first_release_loads_although_check_now_finds_its_mistake() {
+    let sandbox = Sandbox::new();
+    pipeline(
+        &sandbox,
+        "  - {id: a, run: 'echo {}', output: {type: object, additionalProperties: false}, timeout: 5}\n  \
+         - {id: b, needs: [a], approval: '{{ steps.a.output.route }}?', retries: 1, allowed_tools: [Read]}\n",
+    );
+    assert_holds(&sandbox.orchd(&["pipelines", "show", "job"]), &["# job"]);
+    assert_holds(&sandbox.orchd_error(&["run", "job"]), &["job.yaml:4: ", "rules out"]);
 }

@@ -96,7 +96,7 @@ fn unguarded_paths(source: &Source) -> BTreeSet<Vec<String>> {
 
 fn absence(path: &[String], reader: &Step, pipeline: &Pipeline, known: &[PipelineEntry]) -> Option<Absence> {
     match path {
-        [variable, name, ..] if variable == "vars" => absent_input(name, pipeline),
+        [variable, name, ..] if variable == "vars" => absent_input(name, pipeline, known),
         [variable, members @ ..] if variable == "output" => ruled_out(reader.output.as_ref()?, members),
         [variable, id, members @ ..] if variable == "steps" => {
             let step = pipeline.step(id)?;
@@ -118,15 +118,31 @@ fn absence(path: &[String], reader: &Step, pipeline: &Pipeline, known: &[Pipelin
     }
 }
 
-fn absent_input(name: &str, pipeline: &Pipeline) -> Option<Absence> {
+fn absent_input(name: &str, pipeline: &Pipeline, known: &[PipelineEntry]) -> Option<Absence> {
     let inputs = pipeline.inputs.as_ref()?;
-    // Built-in steps bring values of their own, such as the issue.
-    let has_built_in_step =
-        pipeline.steps.iter().any(|step| step.uses.is_some_and(|uses| uses != Uses::Checks));
-    if inputs.contains_key(name) || WORKER_VARS.contains(&name) || has_built_in_step {
+    if inputs.contains_key(name) || WORKER_VARS.contains(&name) || has_built_in_step(pipeline, known) {
         return None;
     }
     Some(Absence::Certain(format!("but {}", typed_inputs::undeclared(name, inputs))))
+}
+
+/// Such a step brings values of its own into `vars`, such as the issue, also from a nested pipeline.
+fn has_built_in_step(pipeline: &Pipeline, known: &[PipelineEntry]) -> bool {
+    let mut seen = BTreeSet::new();
+    let mut waiting = vec![pipeline];
+    while let Some(pipeline) = waiting.pop() {
+        for step in &pipeline.steps {
+            if step.uses.is_some_and(|uses| uses != Uses::Checks) {
+                return true;
+            }
+            if let Some(name) = &step.pipeline
+                && seen.insert(name)
+            {
+                waiting.extend(find(known, name).map(|entry| &entry.definition));
+            }
+        }
+    }
+    false
 }
 
 /// Whether the reader's own `when` may keep it from running without `step`.

@@ -58,7 +58,7 @@ impl Source<'_> {
             Form::Command => template::check_command(self.text).map(drop).map_err(invalid)?,
             Form::Expression => return self.references_of_expression(),
         }
-        Ok(References::in_template(self.text))
+        References::checked_template(self.text).map_err(invalid)
     }
 
     fn references_of_expression(&self) -> Result<References, String> {
