@@ -1,13 +1,13 @@
 //! Tools that start a pipeline and tell where it stands.
 
 use anyhow::{Result, bail, ensure};
-use orchd_proto::pipeline::{Pipeline, Step};
+use orchd_proto::pipeline::{Expression, OnFailure, Pipeline, Step};
 use orchd_proto::rpc::{
     Driver, PipelineDefine, PipelineGenerate, PipelineList, RunGet, RunStart, SessionGet,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
 use super::{Call, Tool};
 use crate::output::one_line;
@@ -64,6 +64,9 @@ pub struct StartRun {
     steps: Option<Vec<NewStep>>,
     /// An agent whose routes make the pipeline.
     from_agent: Option<String>,
+    /// The pipeline's inputs, which templates see as `vars.NAME`.
+    #[serde(default)]
+    vars: Map<String, Value>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -71,13 +74,61 @@ pub struct StartRun {
 struct NewStep {
     id: String,
     agent: Option<String>,
-    /// The agent's task. By default, the run's.
+    /// The task, as a Jinja template that sees `task`, `item` and `steps.ID.output`. By default, the run's.
     prompt: Option<String>,
     /// In place of an agent: a question that the user must approve.
     approval: Option<String>,
     /// Ids of the steps that must complete first.
     #[serde(default)]
     needs: Vec<String>,
+    /// In place of an agent: a known pipeline that has no command step.
+    pipeline: Option<String>,
+    /// That pipeline's inputs.
+    #[serde(default)]
+    with: Map<String, Value>,
+    /// A JSON Schema for the agent's output.
+    output: Option<Map<String, Value>>,
+    /// The step fails unless this is true, such as `output.verdict == "approved"`.
+    expect: Option<Expression>,
+    /// The step is skipped unless this is true.
+    when: Option<Expression>,
+    /// The step is done for each item of this list, such as `steps.plan.output.files`.
+    for_each: Option<Expression>,
+    /// How many items may be under way at once.
+    parallel: Option<u32>,
+    retries: Option<u32>,
+    /// Sends the work back, with this step's report as feedback.
+    on_failure: Option<OnFailure>,
+    /// Later steps go on if this one fails.
+    #[serde(default)]
+    allow_failure: bool,
+    /// It also runs after a failure.
+    #[serde(default)]
+    always: bool,
+}
+
+impl From<NewStep> for Step {
+    fn from(step: NewStep) -> Self {
+        Self {
+            id: step.id,
+            agent: step.agent,
+            prompt: step.prompt,
+            approval: step.approval,
+            needs: step.needs,
+            pipeline: step.pipeline,
+            with: step.with,
+            output: step.output.map(Value::Object),
+            expect: step.expect,
+            when: step.when,
+            for_each: step.for_each,
+            parallel: step.parallel,
+            retries: step.retries,
+            on_failure: step.on_failure,
+            allow_failure: step.allow_failure,
+            always: step.always,
+            ..Self::default()
+        }
+    }
 }
 
 impl Tool for StartRun {
@@ -104,7 +155,8 @@ impl Tool for StartRun {
             _ => bail!("give exactly one of `pipeline`, `steps` and `from_agent`"),
         };
         let driver = Some(Driver::Session(session_id));
-        let start = RunStart { cwd, pipeline, task: self.task, driver, ..RunStart::default() };
+        let start =
+            RunStart { cwd, pipeline, task: self.task, vars: self.vars, driver, ..RunStart::default() };
         Ok(daemon.call(&start)?.plan)
     }
 }
@@ -113,18 +165,10 @@ impl Tool for StartRun {
 fn define(steps: Vec<NewStep>) -> Pipeline {
     let ids: Vec<_> = steps.iter().map(|step| step.id.as_str()).collect();
     let name: String = format!("adhoc-{}", ids.join("-")).chars().take(48).collect();
-    let steps = steps.into_iter().map(|NewStep { id, agent, prompt, approval, needs }| Step {
-        id,
-        agent,
-        prompt,
-        approval,
-        needs,
-        ..Step::default()
-    });
     Pipeline {
         name: slug::slugify(name),
         description: "Made by a model in a conversation.".into(),
-        steps: steps.collect(),
+        steps: steps.into_iter().map(Step::from).collect(),
         ..Pipeline::default()
     }
 }

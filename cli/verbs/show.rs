@@ -35,13 +35,14 @@ pub fn run(Args { id, brief, report, format }: Args) -> Result<ExitCode> {
 fn describe(detail: &ExecutionDetail) -> String {
     let execution = &detail.execution;
     let step = execution.step.as_ref().zip(execution.run_id.as_ref());
+    let has_more_below = detail.report.is_some() || detail.error.is_some();
     let head = facts([
         ("Execution", Some(execution.id.clone())),
         ("Agent", Some(execution.agent.clone())),
         ("Type", Some(execution.subagent_type.clone()).filter(|asked| *asked != execution.agent)),
         ("Name", execution.name.clone()),
         ("Status", Some(execution.status.to_string())),
-        ("Summary", detail.report.is_none().then(|| execution.summary.clone())),
+        ("Summary", if has_more_below { None } else { Some(execution.summary.clone()) }),
         ("Session", Some(execution.session_id.clone())),
         ("Parent", execution.parent.clone()),
         ("Step", step.map(|(step, run)| format!("{step} of {run}"))),
@@ -63,5 +64,6 @@ fn describe(detail: &ExecutionDetail) -> String {
             .map(|text| section("Sent through SubagentStart", text))
             .unwrap_or_default(),
         detail.report.as_ref().map_or("It has given no report.".into(), |text| section("Answered", text)),
+        detail.error.as_ref().map(|text| section("Ended with an error", text)).unwrap_or_default(),
     ])
 }

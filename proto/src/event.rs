@@ -49,6 +49,8 @@ pub enum StartCause {
     Resume,
     Clear,
     Compact,
+    /// A copy of another conversation, which the host does not name.
+    Fork,
 }
 
 #[derive(Debug)]
@@ -83,6 +85,8 @@ pub struct Stop {
     pub message: String,
     /// What still runs in the background, if the host says.
     pub background: Option<Vec<BackgroundTask>>,
+    /// The task ids of the commands among those.
+    pub shell_ids: Vec<String>,
     pub agent_transcript: Option<PathBuf>,
 }
 
@@ -105,6 +109,8 @@ pub struct Notification {
     pub result: Option<String>,
     pub tokens: Option<u64>,
     pub duration_ms: Option<u64>,
+    /// A command's. `Completed` does not mean that it is 0.
+    pub exit_code: Option<i32>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -122,6 +128,31 @@ pub struct ToolCall {
     /// The host's name for the tool. It is stored and shown, and decides nothing.
     pub name: String,
     pub tool: Tool,
+    /// Empty, unless it is a command that has run.
+    pub output: CommandOutput,
+}
+
+/// What a command printed, on both of its streams.
+#[derive(Debug, Default)]
+pub struct CommandOutput {
+    /// With a `file`, this is only the start of it.
+    pub text: String,
+    /// Where the host keeps all of it.
+    pub file: Option<PathBuf>,
+    /// The id under which the command goes on in the background.
+    pub task_id: Option<String>,
+    /// Known only for some commands that failed.
+    pub exit_code: Option<i32>,
+}
+
+/// The content of a [`CommandOutput::file`].
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct OutputFile {
+    /// Only its end, unless `is_whole`.
+    pub text: String,
+    pub is_whole: bool,
+    /// The host notes it there once a background command has ended.
+    pub exit_code: Option<i32>,
 }
 
 #[derive(Debug)]
@@ -183,7 +214,7 @@ pub enum ToolResult {
     Denied(String),
 }
 
-/// What the host says of a call that ran. All but `stdout` is about a spawn.
+/// What the host says of a spawn that ran.
 #[derive(Debug, Default)]
 pub struct Response {
     pub agent_id: Option<String>,
@@ -194,7 +225,6 @@ pub struct Response {
     pub report: Option<String>,
     pub tokens: Option<u64>,
     pub duration_ms: Option<u64>,
-    pub stdout: String,
 }
 
 /// What orchd may answer to an event. Nothing here can grant a permission.

@@ -4,7 +4,7 @@ use super::player::{Player, block_reason, context};
 use crate::check::assert_holds;
 use crate::sandbox::{HOOK, Sandbox, feed};
 
-const DONE: &str = "All green. <promise>DONE</promise>";
+const DONE: &str = "Everything that failed before now passes:\n<promise>DONE</promise>";
 
 fn looping<'a>(sandbox: &'a Sandbox, arguments: &str) -> Player<'a> {
     let player = Player::new(sandbox);
@@ -158,9 +158,16 @@ fn bad_arguments_are_refused_with_the_cause() {
     let sandbox = Sandbox::new();
     let player = Player::new(&sandbox);
     let long = "x".repeat(8_001);
-    for (arguments, cause) in
-        [("", "usage"), ("go --max 0", "above 0"), ("go --until", "needs a value"), (&long, "limit")]
-    {
+    let cases = [
+        ("", "usage"),
+        ("go --max 0", "above 0"),
+        ("go --until", "needs a value"),
+        ("go --untill make", "--untill cannot apply"),
+        ("go --budget-usd 5", "dollars are not known"),
+        ("go --resume", "put the task in quotes"),
+        (&long, "limit"),
+    ];
+    for (arguments, cause) in cases {
         assert_holds(block_reason(&player.command("loop", arguments)), &[cause]);
     }
     assert_eq!(player.stop("Hm.", &[]), Value::Null);
@@ -172,4 +179,29 @@ fn a_clear_pauses_it_and_the_new_conversation_may_resume_it() {
     let (cleared, _) = looping(&sandbox, "fix it").clear();
     assert_ends(&cleared, &round(&cleared, "Hello."), "paused");
     assert_holds(context(&cleared.command("loop", "--resume")), &["fix it"]);
+}
+
+#[test]
+fn a_promise_within_a_sentence_is_not_given_and_the_next_round_says_how() {
+    let sandbox = Sandbox::new();
+    let player = looping(&sandbox, "fix it");
+    for message in [
+        "Zwei Tests schlagen fehl, daher noch kein <promise>DONE</promise>.",
+        "Two tests fail, so no <promise>DONE</promise>",
+        "```\n<promise>DONE</promise>\n```",
+    ] {
+        assert_holds(block_reason(&round(&player, message)), &["did not give it", "alone on its line"]);
+    }
+    assert!(!block_reason(&round(&player, "On.")).contains("did not give it"));
+    assert_ends(&player, &round(&player, DONE), "done");
+}
+
+#[test]
+fn a_flag_after_a_quoted_word_applies_and_a_resume_takes_new_caps() {
+    let sandbox = Sandbox::new();
+    let player = looping(&sandbox, r#"rename it to "Keep". --until "make check""#);
+    player.send("Interrupt", json!({}));
+    assert_holds(context(&player.command("loop", "--resume --max 30")), &["LOOP 1/30"]);
+    let state = player.session()["loop"].take();
+    assert_eq!([&state["task"], &state["until"]], [r#"rename it to "Keep"."#, "make check"]);
 }

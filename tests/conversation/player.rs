@@ -50,6 +50,9 @@ pub fn context(answer: &Value) -> &str {
 
 /// Why a stop or a command was blocked, or an empty text.
 pub fn block_reason(answer: &Value) -> &str {
+    if answer["hookSpecificOutput"]["hookEventName"] == "Stop" {
+        return context(answer);
+    }
     answer["reason"].as_str().filter(|_| answer["decision"] == "block").unwrap_or_default()
 }
 

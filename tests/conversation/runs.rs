@@ -164,6 +164,7 @@ fn at_a_cap_the_next_spawn_is_refused_and_the_run_pauses() {
         resume(&player, flag);
         let refused = eventually("the cap", || {
             let call = player.request_step("b");
+            player.send("PostToolBatch", json!({"tool_calls": [{"tool_use_id": call.id}]}));
             (!call.refusal().is_empty()).then_some(call)
         });
         assert_holds(refused.refusal(), &[unit, "paused"]);

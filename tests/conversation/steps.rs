@@ -140,8 +140,9 @@ fn a_call_that_never_runs_gives_its_step_back_and_a_failure_uses_a_retry() {
     assert_eq!(tests_are(), "ready");
     player.send("PostToolBatch", json!({"tool_calls": [{"tool_use_id": player.request_step("tests").id}]}));
     assert_eq!(tests_are(), "ready");
-    // Another hook denies this one, and no event says so.
+    // Another hook denies this one, and only the end of the turn shows it.
     player.request_step("tests");
+    assert_holds(block_reason(&player.stop("Denied.", &[])), &["/tests]"]);
     player.spawn_step("tests");
     player.stop("It was killed.", &[]);
     assert_eq!(tests_are(), "ready");

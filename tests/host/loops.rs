@@ -5,7 +5,7 @@ use crate::check::assert_holds;
 use crate::lab::{Gate, call, say};
 use crate::sandbox::eventually;
 
-const PROMISE: &str = "Finished. <promise>DONE</promise>";
+const PROMISE: &str = "Finished.\n\n<promise>DONE</promise>";
 
 #[test]
 fn a_loop_runs_twelve_rounds_and_ends_on_its_promise() {

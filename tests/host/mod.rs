@@ -1,6 +1,7 @@
 //! Conversations in the real Claude Code, after a real `orchd init`.
 
 mod briefs;
+mod driving;
 mod guidance;
 mod handoffs;
 mod loops;

@@ -21,6 +21,8 @@ pub struct Context<'a> {
     /// Whether an answer will be heard. Without that, orchd only records facts.
     pub is_heard: bool,
     pub answer: Answer,
+    /// The reports in this event that hold a secret, as they came. An execution keeps them redacted.
+    pub verbatim_reports: Vec<String>,
 }
 
 impl<'a> Context<'a> {
@@ -42,6 +44,7 @@ impl<'a> Context<'a> {
             session,
             is_heard: true,
             answer: Answer::default(),
+            verbatim_reports: Vec::new(),
         })
     }
 

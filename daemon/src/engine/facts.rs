@@ -9,6 +9,7 @@ use std::hash::Hash;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use orchd_proto::event::OutputFile;
 use orchd_proto::profile::Profile;
 use orchd_proto::settings::Settings;
 
@@ -47,6 +48,7 @@ pub enum Need {
         transcript: PathBuf,
         offset: u64,
     },
+    CommandOutput(PathBuf),
     Liveness {
         pid: u32,
     },
@@ -98,6 +100,7 @@ pub(super) struct Gathered {
     pub agent_tokens: HashMap<PathBuf, Option<u64>>,
     pub transcript_lengths: HashMap<PathBuf, u64>,
     pub tokens_since: HashMap<(PathBuf, u64), (u64, u64)>,
+    pub command_outputs: HashMap<PathBuf, Option<OutputFile>>,
     pub live_processes: HashMap<u32, bool>,
 }
 
@@ -168,6 +171,11 @@ impl Facts {
     pub fn tokens_since(&self, transcript: &Path, offset: u64) -> Result<(u64, u64)> {
         let need = |(transcript, offset)| Need::TokensSince { transcript, offset };
         self.look_up(&self.gathered.tokens_since, (transcript.to_owned(), offset), need)
+    }
+
+    /// `None` if the host's file cannot be read.
+    pub fn command_output(&self, file: &Path) -> Result<Option<OutputFile>> {
+        self.look_up(&self.gathered.command_outputs, file.to_owned(), Need::CommandOutput)
     }
 
     pub fn is_alive(&self, pid: u32) -> Result<bool> {

@@ -3,6 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use orchd_proto::rpc::MAX_OUTPUT_BYTES;
+
 use super::facts::{Facts, Gathered, GitFacts, Need};
 use super::process::is_alive;
 use crate::host::{PROFILE, transcript};
@@ -91,6 +93,10 @@ fn read(project: &Project, need: Need, into: &mut Gathered) {
         Need::TokensSince { transcript, offset } => {
             let counted = transcript::tokens_since(&transcript, offset);
             into.tokens_since.insert((transcript, offset), counted);
+        }
+        Need::CommandOutput(file) => {
+            let output = transcript::command_output(&file, MAX_OUTPUT_BYTES as u64);
+            into.command_outputs.insert(file, output);
         }
         Need::Liveness { pid } => {
             into.live_processes.insert(pid, is_alive(pid));

@@ -37,6 +37,7 @@ impl Pace {
 pub struct Round<'a> {
     pub last_message: &'a str,
     pub used_tools: bool,
-    pub subagents_at_work: bool,
+    /// Whether a subagent, or a command that orchd waits for, will wake the main agent.
+    pub awaits_work: bool,
     pub stall_rounds: u32,
 }

@@ -5,9 +5,10 @@ use orchd_proto::profile::Profile;
 use orchd_proto::rpc::{self, DirectiveKind, LoopStatus};
 
 use super::continuation::{Limit, Pace, Round};
-use super::ids::SessionId;
+use super::directive;
+use super::ids::{SessionId, ToolUseId};
 use super::message::message;
-use super::{directive, promise};
+use super::promise::{self, Promise};
 
 const CLEARED: &str = "its conversation was cleared";
 
@@ -21,6 +22,8 @@ pub struct Loop {
     pub pace: Pace,
     /// Whether its `--until` command has succeeded since the last edit.
     pub verified: bool,
+    /// The call that runs that command in the background, unless an edit has followed it.
+    pub until_call: Option<ToolUseId>,
     /// Whether the user is yet to be told that it is no longer running.
     pub notice_due: bool,
     /// The tokens of the main agent and its subagents together.
@@ -97,6 +100,7 @@ impl Loop {
             round: 1,
             pace: Pace::default(),
             verified: false,
+            until_call: None,
             notice_due: false,
             tokens: 0,
             own_tokens: 0,
@@ -151,7 +155,7 @@ impl Loop {
 
     /// Ends the loop if the message gives the promise, and its condition is met.
     pub fn accept_promise(&mut self, last_message: &str) -> bool {
-        let kept = promise::is_stated(last_message, &self.goal.promise)
+        let kept = promise::read(last_message, &self.goal.promise) == Promise::Given
             && (self.verified || self.goal.until.is_none());
         if kept {
             self.halt(LoopState::Done);
@@ -161,7 +165,7 @@ impl Loop {
 
     /// Answers a stop with the next round's prompt, or lets it happen.
     pub fn on_stop(&mut self, round: &Round, host: &Profile) -> Option<String> {
-        if !round.subagents_at_work && self.accept_promise(round.last_message) {
+        if !round.awaits_work && self.accept_promise(round.last_message) {
             return None;
         }
         if let Some(budget) = self.goal.token_budget
@@ -172,7 +176,7 @@ impl Loop {
             });
             return None;
         }
-        if round.subagents_at_work {
+        if round.awaits_work {
             return None;
         }
         let cap = self.goal.max_rounds;
@@ -185,16 +189,25 @@ impl Loop {
             }
             None => {
                 self.round += 1;
-                return Some(self.prompt(promise::is_stated(round.last_message, &self.goal.promise), host));
+                return Some(self.prompt(promise::read(round.last_message, &self.goal.promise), host));
             }
         };
         self.halt(state);
         None
     }
 
-    pub fn prompt(&self, promised_too_soon: bool, host: &Profile) -> String {
+    /// `last` is what the message that ended the round before made of the promise.
+    pub fn prompt(&self, last: Promise, host: &Profile) -> String {
         let Goal { task, until, promise, max_rounds, .. } = &self.goal;
-        let body = message!("loop_round", "host": host.words, "task": task, "until": until, "promise": promise, "unverified": promised_too_soon);
+        let body = message!(
+            "loop_round",
+            "host": host.words,
+            "task": task,
+            "until": until,
+            "promise": promise,
+            "unverified": last == Promise::Given,
+            "misplaced": last == Promise::Misplaced,
+        );
         directive::format(DirectiveKind::RalphLoop, Some((self.round, *max_rounds)), &body)
     }
 
@@ -246,7 +259,7 @@ mod tests {
     #[track_caller]
     fn check(mut subject: Loop, stops: &[(&str, bool)], status: LoopStatus, round: u32) {
         for &(last_message, used_tools) in stops {
-            let stop = Round { last_message, used_tools, subagents_at_work: false, stall_rounds: 2 };
+            let stop = Round { last_message, used_tools, awaits_work: false, stall_rounds: 2 };
             let prompt = subject.on_stop(&stop, &PROFILE);
             assert_eq!(prompt.is_some(), subject.is_running());
         }

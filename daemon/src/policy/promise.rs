@@ -1,69 +1,83 @@
-//! Whether a message gives a loop's promise as its own word.
+//! Whether a message gives a loop's promise. Only its place decides, so the language does not matter.
 
-use super::text::lines_with_code_flag;
+use std::ops::Range;
+
+use pulldown_cmark::{Event, Parser, Tag};
 
 const OPENING: &str = "<promise>";
 const CLOSING: &str = "</promise>";
 
-/// Words by which a sentence speaks of the promise instead of giving it.
-const HEDGES: &str = "will i'll would should must when once until if before not never yet cannot without still \
-    say says said output print emit write give withhold withholding instructions prompt remaining";
-
-pub fn is_stated(message: &str, word: &str) -> bool {
-    let is_own = |&(line, is_code): &(&str, bool)| !is_code && !line.trim_start().starts_with('>');
-    let text: String = lines_with_code_flag(message).filter(is_own).map(|(line, _)| line).collect();
-    text.match_indices(OPENING).any(|(start, _)| {
-        let promised = text[start + OPENING.len()..].split_once(CLOSING);
-        promised.is_some_and(|(said, after)| said.trim() == word && stands_alone(&text[..start], after))
-    })
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Promise {
+    /// On a line of its own, outside quotes and code.
+    Given,
+    /// Anywhere else, or with another word.
+    Misplaced,
+    Absent,
 }
 
-fn stands_alone(before: &str, after: &str) -> bool {
-    let line = before.rsplit('\n').next().unwrap_or_default();
-    let is_open = |mark| line.matches(mark).count() % 2 == 1;
-    let is_quoted = is_open('`') || is_open('"') || line.ends_with(['\'', '“', '‘']);
-    // A colon carries its sentence on to the next line.
-    let lead_in = before.trim_end_matches(['*', ' ', '\r', '\n']);
-    let line = if lead_in.ends_with(':') { lead_in.rsplit('\n').next().unwrap_or_default() } else { line };
-    let sentence = line.rsplit(['.', '!', '?']).next().unwrap_or_default().to_lowercase().replace('’', "'");
-    let is_hedge = |word: &str| word.ends_with("n't") || HEDGES.split(' ').any(|hedge| hedge == word);
-    let is_hedged = sentence.split(|c: char| !c.is_alphabetic() && c != '\'').any(is_hedge);
-    let goes_on =
-        after.trim_start_matches(['*', '_', ' ', ',']).starts_with(|c: char| c.is_lowercase() || c == '?');
-    !is_quoted && !is_hedged && !goes_on
+pub fn read(message: &str, word: &str) -> Promise {
+    if !message.contains(OPENING) {
+        return Promise::Absent;
+    }
+    let quoted = quotes_and_code(message);
+    for (start, _) in message.match_indices(OPENING) {
+        let Some((said, after)) = message[start + OPENING.len()..].split_once(CLOSING) else { break };
+        let line_before = message[..start].rsplit('\n').next().unwrap_or_default();
+        let line_after = after.split('\n').next().unwrap_or_default();
+        let is_alone = is_only_emphasis(line_before.trim_start()) && is_only_emphasis(line_after.trim_end());
+        if said.trim() == word && is_alone && !quoted.iter().any(|range| range.contains(&start)) {
+            return Promise::Given;
+        }
+    }
+    Promise::Misplaced
+}
+
+fn is_only_emphasis(text: &str) -> bool {
+    text.chars().all(|character| matches!(character, '*' | '_'))
+}
+
+fn quotes_and_code(message: &str) -> Vec<Range<usize>> {
+    let mut ranges = Vec::new();
+    for (event, range) in Parser::new(message).into_offset_iter() {
+        if matches!(event, Event::Code(_) | Event::Start(Tag::CodeBlock(_) | Tag::BlockQuote(_))) {
+            ranges.push(range);
+        }
+    }
+    ranges
 }
 
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
 
+    use super::Promise::{Absent, Given, Misplaced};
     use super::*;
     use crate::policy::seeded;
 
     #[test]
-    fn only_the_promise_as_its_own_word_counts() {
+    fn only_a_line_of_its_own_counts() {
         let cases = [
-            ("<promise>DONE</promise>", true),
-            ("All tests pass. <promise>DONE</promise>", true),
-            ("It did not work before.\r\n\r\n**<promise> DONE </promise>**\r\n", true),
-            ("Finished: <promise>DONE</promise>. The report is in out.md.", true),
-            ("Tests now pass as you asked <promise>\nDONE\n</promise>", true),
-            ("DONE", false),
-            ("3 tests fail, so I'm withholding <promise>DONE</promise>.", false),
-            ("I haven't earned <promise>DONE</promise>.", false),
-            ("Remaining:\n- fix the parser\n- output <promise>DONE</promise>", false),
-            ("When all pass I will output:\n\n<promise>DONE</promise>\n\nOn to the parser.", false),
-            ("<promise>ALMOST DONE</promise>", false),
-            ("I will write <promise>DONE</promise> when the tests pass.", false),
-            ("I can't say <promise>DONE</promise>", false),
-            ("The marker is `<promise>DONE</promise>`.", false),
-            ("It ends on \"<promise>DONE</promise>\".", false),
-            ("> <promise>DONE</promise>", false),
-            ("```\n<promise>DONE</promise>\n```", false),
-            ("<promise>DONE</promise> is what ends the loop.", false),
+            ("<promise>DONE</promise>", Given),
+            ("It did not work before.\r\n\r\n**<promise> DONE </promise>**\r\n", Given),
+            ("Everything that failed before now passes:\n<promise>DONE</promise>", Given),
+            ("- parser\n- lexer\n<promise>DONE</promise>\nThe report is in out.md.", Given),
+            ("```\ncode\n```\n<promise>\nDONE\n</promise>", Given),
+            ("DONE", Absent),
+            ("All tests pass. <promise>DONE</promise>", Misplaced),
+            ("Zwei Tests schlagen fehl, daher noch kein <promise>DONE</promise>.", Misplaced),
+            ("Two tests fail, so no <promise>DONE</promise>", Misplaced),
+            ("Remaining:\n* fix the parser\n* <promise>DONE</promise>", Misplaced),
+            ("<promise>ALMOST DONE</promise>", Misplaced),
+            ("`<promise>DONE</promise>`", Misplaced),
+            ("\"<promise>DONE</promise>\"", Misplaced),
+            ("> It ends on\n<promise>DONE</promise>", Misplaced),
+            ("````\n```\n<promise>DONE</promise>\n```\n````", Misplaced),
+            ("Like so:\n\n    <promise>DONE</promise>", Misplaced),
+            ("<promise>DONE</promise> is what ends the loop.", Misplaced),
         ];
         for (message, expected) in cases {
-            assert_eq!(is_stated(message, "DONE"), expected, "{message}");
+            assert_eq!(read(message, "DONE"), expected, "{message}");
         }
     }
 
@@ -71,10 +85,9 @@ mod tests {
         #![proptest_config(seeded(256))]
 
         #[test]
-        fn a_line_of_its_own_counts_after_any_prose(prose in "([^`~:]|<promise>|</promise>){0,30}") {
-            let message = format!("{prose}\n<promise>SHIPPED</promise>");
-            prop_assert!(is_stated(&message, "SHIPPED"));
-            prop_assert!(!is_stated(&message, "DONE"));
+        fn the_words_around_it_decide_nothing(prose in "([^`~]|<promise>|</promise>){0,30}", word in "\\pL{1,8}") {
+            prop_assert_eq!(read(&format!("{prose}\n\n<promise>SHIPPED</promise>"), "SHIPPED"), Given);
+            prop_assert_eq!(read(&format!("{prose}{word} <promise>SHIPPED</promise>"), "SHIPPED"), Misplaced);
         }
     }
 }

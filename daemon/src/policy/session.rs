@@ -10,7 +10,7 @@ use orchd_proto::settings::Orchestration;
 use serde::{Deserialize, Serialize};
 
 use super::agent::Agent;
-use super::ids::{ExecutionId, HandoffId, SessionId};
+use super::ids::{ExecutionId, HandoffId, SessionId, ToolUseId};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Session {
@@ -108,6 +108,17 @@ pub struct Memory {
     pub rewrites_are_lost: bool,
     /// What to tell the main agent at its next event.
     pub outbox: Vec<Advice>,
+    /// When it was copied from another conversation, whose plans it has therefore read.
+    pub forked_at: Option<Timestamp>,
+    pub awaited_commands: Vec<AwaitedCommand>,
+}
+
+/// The command of a step or of a loop's `--until`, while it runs in the background.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct AwaitedCommand {
+    pub call_id: ToolUseId,
+    pub task_id: String,
+    pub output_file: Option<PathBuf>,
 }
 
 /// It is put into words when it is sent, so that it is never out of date.
@@ -172,6 +183,7 @@ impl Session {
         earlier.memory.awaits_successor = false;
         self.lineage = earlier.lineage.clone();
         self.memory.rewrites_are_lost = earlier.memory.rewrites_are_lost;
+        self.memory.awaited_commands = std::mem::take(&mut earlier.memory.awaited_commands);
         self.view.current_agent = earlier.view.current_agent.clone();
         self.view.domain = earlier.view.domain.clone();
         self.view.sprint = earlier.view.sprint;

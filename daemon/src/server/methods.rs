@@ -1,17 +1,19 @@
 //! The table of methods, and how their errors look on the wire.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use jsonrpsee::types::error::{INTERNAL_ERROR_CODE, INVALID_PARAMS_CODE};
 use jsonrpsee::types::{ErrorObject, ErrorObjectOwned, Params};
 use jsonrpsee::{Methods, PendingSubscriptionSink, RpcModule};
 use orchd_proto::envelope::TRY_NEXT_DAEMON;
 use orchd_proto::rpc::{self, Change, DaemonStatus, DaemonStop, HookEvent, Method};
+use schemars::JsonSchema;
 use serde::Serialize;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::DeserializeOwned;
 use tokio::sync::broadcast::error::RecvError;
 
+use super::params::{parse, refuse_unknown};
 use super::{Shared, events, log};
 use crate::engine::{self, Call, CallVisitor};
 use crate::error::{Error, Result};
@@ -26,7 +28,7 @@ pub fn calls(shared: &Arc<Shared>) -> Methods {
         shared.stop("asked to");
         Ok(shared.status.clone())
     });
-    table.add("rpc.discover", |IgnoredAny, _| Ok(crate::discover::document()));
+    table.add("rpc.discover", |_: serde_json::Value, _| Ok(crate::discover::document()));
     table.0.into()
 }
 
@@ -55,12 +57,18 @@ impl CallVisitor for Table {
 impl Table {
     fn add<P, R>(&mut self, name: &'static str, handler: fn(P, &Shared) -> Result<R>)
     where
-        P: DeserializeOwned + 'static,
+        P: DeserializeOwned + JsonSchema + 'static,
         R: Serialize + Clone + 'static,
     {
+        let known = OnceLock::new();
         let callback = move |params: Params, shared: &Shared, _: &_| {
+            let call = || {
+                let parsed = parse(&params)?;
+                refuse_unknown::<P>(name, &params, &known)?;
+                handler(parsed, shared)
+            };
             // The work stays on this thread, which saves a hook two wake-ups.
-            let result = tokio::task::block_in_place(|| guarded(shared, || handler(parse(&params)?, shared)));
+            let result = tokio::task::block_in_place(|| guarded(shared, call));
             result.map_err(|error| on_the_wire(name, error, shared))
         };
         self.0.register_method(name, callback).expect("each method has a name of its own");
@@ -74,15 +82,6 @@ pub fn guarded<T>(shared: &Shared, work: impl FnOnce() -> Result<T>) -> Result<T
         shared.stop("the database is corrupt");
     }
     result.unwrap_or_else(|_| Err(anyhow::anyhow!("orchd met a bug, which its log describes").into()))
-}
-
-fn parse<P: DeserializeOwned>(params: &Params) -> Result<P> {
-    match params.as_str() {
-        None | Some("[]") => serde_json::from_str("{}"),
-        Some(text) if params.is_object() => serde_json::from_str(text),
-        Some(_) => return Err(Error::Invalid("invalid params: give them by name, in an object".into())),
-    }
-    .map_err(|error| Error::Invalid(format!("invalid params: {}", log::safe(&error))))
 }
 
 fn on_the_wire(method: &str, error: Error, shared: &Shared) -> ErrorObjectOwned {

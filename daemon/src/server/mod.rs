@@ -7,6 +7,7 @@ mod instance;
 mod lines;
 mod log;
 mod methods;
+mod params;
 mod process;
 mod retention;
 mod spool;

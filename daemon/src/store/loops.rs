@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{Among, Tx, stored_keeping};
 use crate::error::Result;
 use crate::policy::continuation::Pace;
-use crate::policy::ids::SessionId;
+use crate::policy::ids::{SessionId, ToolUseId};
 use crate::policy::loops::{Goal, Loop, LoopState};
 
 /// A loop as the `state` column holds it.
@@ -26,6 +26,7 @@ struct LoopRow {
     #[serde(default)]
     pace: Pace,
     verified: bool,
+    until_call: Option<ToolUseId>,
     suspended: bool,
     #[serde(rename = "untold")]
     notice_due: bool,
@@ -50,6 +51,7 @@ impl From<&Loop> for LoopRow {
             started_at: from.started_at,
             pace: from.pace,
             verified: from.verified,
+            until_call: from.until_call.clone(),
             suspended: from.is_suspended(),
             notice_due: from.notice_due,
             own_tokens: from.own_tokens,
@@ -79,6 +81,7 @@ impl From<LoopRow> for Loop {
             round: row.round,
             pace: row.pace,
             verified: row.verified,
+            until_call: row.until_call,
             notice_due: row.notice_due,
             tokens: row.tokens,
             own_tokens: row.own_tokens,

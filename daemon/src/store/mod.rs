@@ -8,6 +8,7 @@ mod events;
 mod executions;
 mod handoffs;
 mod ids;
+mod known_runs;
 mod loops;
 mod notes;
 mod pipelines;
@@ -72,6 +73,21 @@ impl From<serde_json::Error> for Error {
 }
 
 impl Tx<'_> {
+    /// Undoes what `work` wrote if it fails, and lets the transaction go on.
+    pub fn all_or_nothing<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.0.execute_batch("SAVEPOINT part")?;
+        let result = work();
+        match &result {
+            Ok(_) => self.0.execute_batch("RELEASE part")?,
+            // The whole transaction is rolled back then, and may be gone already.
+            Err(Error::Storage(_)) => {}
+            Err(Error::Invalid(_) | Error::NotFound(_) | Error::Conflict(_)) => {
+                self.0.execute_batch("ROLLBACK TO part; RELEASE part")?;
+            }
+        }
+        result
+    }
+
     /// Runs a statement, and counts the rows that it changed.
     fn change(&self, sql: &str, params: impl Params) -> Result<usize> {
         Ok(self.0.prepare_cached(sql)?.execute(params)?)

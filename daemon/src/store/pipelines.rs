@@ -34,6 +34,23 @@ impl Tx<'_> {
         Ok(())
     }
 
+    pub fn mark_made_by_model(&self, project: &Path, entry: &PipelineEntry) -> Result<()> {
+        self.change(
+            "UPDATE pipelines SET record = json_set(record, '$.from_model', true)
+             WHERE project = ? AND name = ? AND version = ?",
+            params![project.to_string_lossy(), entry.name, entry.version],
+        )?;
+        Ok(())
+    }
+
+    pub fn is_made_by_model(&self, project: &Path, name: &str, version: &str) -> Result<bool> {
+        let found: Option<i64> = self.first_value(
+            "SELECT 1 FROM pipelines WHERE project = ? AND name = ? AND version = ? AND record ->> 'from_model'",
+            params![project.to_string_lossy(), name, version],
+        )?;
+        Ok(found.is_some())
+    }
+
     /// The latest version of each pipeline that was defined over RPC.
     pub fn registered_pipelines(&self, project: &Path) -> Result<Vec<PipelineEntry>> {
         self.records(

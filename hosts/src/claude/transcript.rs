@@ -1,4 +1,4 @@
-//! Reads the transcripts that Claude Code keeps of a conversation and its subagents.
+//! Reads the transcripts that Claude Code keeps of a conversation and its subagents, and its commands' output.
 //!
 //! None of these files is documented, so whatever cannot be read counts as unknown.
 
@@ -7,6 +7,7 @@ use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
+use orchd_proto::event::OutputFile;
 use serde::Deserialize;
 
 const MAX_META_BYTES: u64 = 64 << 10;
@@ -22,6 +23,23 @@ pub fn call_of_agent(transcript: &Path, agent_id: &str) -> Option<String> {
     let path = transcript.with_extension("").join(format!("subagents/agent-{agent_id}.meta.json"));
     let meta: serde_json::Value = serde_json::from_slice(&read_from(&path, 0, MAX_META_BYTES)?).ok()?;
     meta["toolUseId"].as_str().map(str::to_owned)
+}
+
+/// The last `max_bytes` that a command printed into the host's file.
+pub fn command_output(file: &Path, max_bytes: u64) -> Option<OutputFile> {
+    if !file.is_file() {
+        return None;
+    }
+    let size = length(file);
+    let offset = size.saturating_sub(max_bytes);
+    let bytes = if size == 0 { Vec::new() } else { read_from(file, offset, max_bytes)? };
+    let all = String::from_utf8_lossy(&bytes);
+    let all = all.trim_end();
+    let (printed, last_line) = all.rsplit_once('\n').unwrap_or(("", all));
+    let noted = last_line.strip_prefix("[exited with code ").and_then(|rest| rest.strip_suffix(']'));
+    let exit_code = noted.and_then(|code| code.parse().ok());
+    let text = if exit_code.is_some() { printed.trim_end() } else { all };
+    Some(OutputFile { text: text.to_owned(), is_whole: offset == 0, exit_code })
 }
 
 #[derive(Deserialize)]

@@ -82,6 +82,8 @@ wire! {
         /// What it was also sent through SubagentStart.
         pub start_context: Option<String>,
         pub report: Option<String>,
+        /// The error that ended it. A report is then from before that.
+        pub error: Option<String>,
     }
 
     pub struct BriefPart {

@@ -3,8 +3,8 @@
 use orchd_proto::envelope::Envelope;
 use orchd_proto::event::{Event, EventKind, StartCause};
 
+use super::background;
 use crate::engine::context::Context;
-
 use crate::engine::{loops, runs, tracking};
 use crate::error::Result;
 use crate::policy::loops::Loop;
@@ -60,7 +60,11 @@ pub fn started(context: &mut Context, event: &Event, cause: StartCause) -> Resul
         // A new host process has none of the old one's agents.
         let now = context.now;
         tracking::abandon(context, |execution| execution.started_at() < now)?;
+        background::end_all_but(context, &[])?;
         lift_suspensions(context)?;
+    }
+    if cause == StartCause::Fork {
+        context.session.memory.forked_at.get_or_insert(context.now);
     }
     let still_has_it = context.session.memory.has_mandate && cause != StartCause::Compact;
     if context.session.is_worker() {
@@ -106,6 +110,7 @@ pub fn ended(context: &mut Context, cleared: bool) -> Result<()> {
         return Ok(());
     }
     tracking::abandon(context, |_| true)?;
+    background::end_all_but(context, &[])?;
     runs::suspend(context)
 }
 

@@ -2,6 +2,7 @@
 
 mod advice;
 mod agents;
+mod background;
 mod commands;
 mod lifecycle;
 mod prompts;
@@ -10,7 +11,7 @@ mod stops;
 mod tools;
 
 use orchd_proto::envelope::Envelope;
-use orchd_proto::event::{Event, EventKind, Tool, ToolCall};
+use orchd_proto::event::{Event, EventKind, Tool, ToolCall, ToolResult};
 
 pub use lifecycle::ended as session_ended;
 pub use tools::paths_written_by;
@@ -23,6 +24,7 @@ use crate::policy::text::gist;
 
 /// Applies an event to its session, and leaves the answer in the context.
 pub fn handle(context: &mut Context, envelope: &Envelope, event: &Event, shows_notices: bool) -> Result<()> {
+    context.verbatim_reports = reports_with_secrets(&event.kind);
     lifecycle::note_event(context, envelope, event)?;
     apply(context, event, &envelope.id)?;
     // Settling may leave advice, which can go out with this very answer.
@@ -57,7 +59,10 @@ fn apply(context: &mut Context, event: &Event, fallback_id: &str) -> Result<()> 
         (EventKind::SessionStarted(cause), None) => lifecycle::started(context, event, *cause),
         (EventKind::SessionEnded { cleared }, None) => lifecycle::ended(context, *cleared),
         (EventKind::Prompt(prompt), None) => prompts::submitted(context, prompt),
-        (EventKind::Notifications(all), _) => all.iter().try_for_each(|one| agents::notified(context, one)),
+        (EventKind::Notifications(all), _) => all.iter().try_for_each(|one| {
+            background::notified(context, one)?;
+            agents::notified(context, one)
+        }),
         (EventKind::Command(command), None) => commands::typed(context, event, command),
         (EventKind::ToolRequested(call), _) => match &call.tool {
             Tool::Spawn(spawn) => spawns::requested(context, agent, &id_of(call), spawn),
@@ -96,6 +101,20 @@ fn apply(context: &mut Context, event: &Event, fallback_id: &str) -> Result<()> 
         ) => Ok(()),
         (EventKind::AgentStarted | EventKind::AgentStopped(_), None) | (EventKind::Other, _) => Ok(()),
     }
+}
+
+fn reports_with_secrets(event: &EventKind) -> Vec<String> {
+    let mut reports = Vec::new();
+    if let EventKind::AgentStopped(stop) = event {
+        reports.push(&stop.message);
+    } else if let EventKind::ToolRequested(ToolCall { tool: Tool::Report(report), .. }) = event {
+        reports.push(report);
+    } else if let EventKind::ToolFinished(_, ToolResult::Ran(response)) = event {
+        reports.extend(&response.report);
+    } else if let EventKind::Notifications(all) = event {
+        reports.extend(all.iter().flat_map(|one| &one.result));
+    }
+    reports.into_iter().filter(|report| redact(report) != report.as_str()).cloned().collect()
 }
 
 fn describe(event: &Event) -> &str {

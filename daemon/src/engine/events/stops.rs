@@ -2,6 +2,7 @@
 
 use orchd_proto::event::{BackgroundTask, Event, Stop};
 
+use super::background;
 use crate::engine::context::Context;
 use crate::engine::{loops, runs, tracking};
 use crate::error::Result;
@@ -11,8 +12,11 @@ use crate::policy::execution::Execution;
 use crate::policy::loops::Loop;
 
 pub fn stopped(context: &mut Context, event: &Event, stop: &Stop) -> Result<()> {
-    if let Some(background) = &stop.background {
-        tracking::abandon_all_but(context, background)?;
+    let mut awaits_command = false;
+    if let Some(tasks) = &stop.background {
+        tracking::abandon_all_but(context, tasks)?;
+        background::end_all_but(context, &stop.shell_ids)?;
+        awaits_command = !context.session.memory.awaited_commands.is_empty();
     }
     // An idle teammate stays in the host's list, so only its own events tell whether it works.
     let listed = stop
@@ -25,7 +29,7 @@ pub fn stopped(context: &mut Context, event: &Event, stop: &Stop) -> Result<()> 
     let round = Round {
         last_message: &stop.message,
         used_tools: context.session.memory.used_tools,
-        subagents_at_work: listed || tracked,
+        awaits_work: listed || tracked || awaits_command,
         stall_rounds: context.facts.settings().continuation.stall_rounds,
     };
     let reasons: Vec<_> = [runs::remind(context, &round)?, continue_loop(context, event, &round)?]
@@ -33,7 +37,7 @@ pub fn stopped(context: &mut Context, event: &Event, stop: &Stop) -> Result<()> 
         .rev()
         .flatten()
         .collect();
-    context.session.memory.used_tools &= round.subagents_at_work;
+    context.session.memory.used_tools &= round.awaits_work;
     context.answer.refusal = (!reasons.is_empty()).then(|| reasons.join("\n\n"));
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Holds the main agent's spawns to its run.
 
 use orchd_proto::event::Spawn;
-use orchd_proto::rpc::{AttemptStatus, RunStatus};
+use orchd_proto::rpc::{RunStatus, StepStatus};
 
 use super::state;
 use super::steps::brief_of;
@@ -9,11 +9,11 @@ use crate::engine::briefing::StepBrief;
 use crate::engine::context::Context;
 use crate::error::{Error, Result};
 use crate::policy::casting::Casting;
-use crate::policy::execution::pairing;
+use crate::policy::execution::Execution;
 use crate::policy::ids::ExecutionId;
 use crate::policy::message::message;
 use crate::policy::run::binding::tag_in;
-use crate::policy::run::graph::NodeIndex;
+use crate::policy::run::graph::{NodeIndex, Shape};
 use crate::policy::run::{Run, Start};
 use crate::policy::session::Advice;
 
@@ -78,21 +78,42 @@ fn offer(context: &Context, run: &mut Run, id: &str, execution_id: &str) -> Resu
         let shell_tool = context.facts.host.words.shell_tool;
         return Err(Error::Conflict(format!("it is a command, to be run with {shell_tool}")));
     }
-    withdraw_unused_offer(context, run, step)?;
+    // One step has one agent. A call that never runs gives its step back when its batch or its turn ends.
+    if run.node(step).shape == Shape::Single && run.node(step).open_attempt().is_some() {
+        return Err(Error::Conflict("it is already running, and takes only one agent".into()));
+    }
+    if run.node(step).standing.status == StepStatus::Ready {
+        // Of a long list, only the first items were rendered when they became ready.
+        run.input_of(step, context.tx)?;
+    }
     run.begin(step, Start::Offered(ExecutionId::new(execution_id)), context.now)?;
     Ok(step)
 }
 
-/// A call that another hook denied may give no further event, and must not keep its step for ever.
-fn withdraw_unused_offer(context: &Context, run: &mut Run, step: NodeIndex) -> Result<()> {
-    let Some(offer) = run.node(step).open_attempt() else { return Ok(()) };
-    if offer.status != AttemptStatus::Offered {
-        return Ok(());
+/// A copy of a step's execution whose reports have their secrets back, since later steps may use them.
+/// `None` if they had none.
+pub fn with_verbatim_reports(context: &Context, execution: &Execution) -> Result<Option<Execution>> {
+    let (Some(of_step), Some(work)) = (execution.step(), &execution.work) else { return Ok(None) };
+    if execution.is_scripted() || !work.has_reported() {
+        return Ok(None);
     }
-    let unsettled = context.tx.unsettled_executions(&context.session.lineage)?;
-    let offered_to = unsettled.iter().find(|execution| offer.execution_id.as_deref() == Some(&*execution.id));
-    if offered_to.is_none_or(|call| !unsettled.iter().any(|worker| pairing::fits(call, worker))) {
-        run.withdraw(step, offer.number);
+    let Some(mut run) = context.tx.run(&of_step.run_id)? else { return Ok(None) };
+    let Some(step) = run.find(&of_step.step) else { return Ok(None) };
+    let mut verbatim = context.verbatim_reports.clone();
+    if let Some(attempt) = run.attempt_of(step, &execution.id) {
+        let (number, is_open) = (attempt.number, attempt.is_open());
+        verbatim.splice(..0, run.verbatim_reports(step, number, context.tx)?);
+        if is_open && execution.status().is_open() && !context.verbatim_reports.is_empty() {
+            run.keep_verbatim_reports(step, number, &verbatim);
+            state::save(context.transaction, &mut run)?;
+        }
     }
-    Ok(())
+    if verbatim.is_empty() {
+        return Ok(None);
+    }
+    let mut restored = execution.clone();
+    if let Some(work) = &mut restored.work {
+        work.restore_reports(&verbatim);
+    }
+    Ok(Some(restored))
 }

@@ -64,7 +64,7 @@ pub fn stop_reminding(context: &Context) -> Result<()> {
 
 /// At a stop, pushes the main agent on if its run has steps ready, and returns the reminder.
 pub fn remind(context: &mut Context, round: &Round) -> Result<Option<String>> {
-    if !context.is_heard || round.subagents_at_work {
+    if !context.is_heard || round.awaits_work {
         return Ok(None);
     }
     let Some(mut run) = context.tx.run_of(context.session.id())? else { return Ok(None) };

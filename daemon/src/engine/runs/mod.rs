@@ -5,6 +5,7 @@ mod command_steps;
 mod commands;
 mod conversation;
 mod liveness;
+mod model_pipelines;
 mod outline;
 mod pipeline_calls;
 mod pipelines;
@@ -15,9 +16,11 @@ mod steps;
 mod worker_calls;
 mod worker_steps;
 
-pub use binding::{Binding, bind};
-pub use command_steps::{command_finished, command_requested};
-pub use commands::{approve_command, cancel_command, run_command, status_lines};
+pub use binding::{Binding, bind, with_verbatim_reports};
+pub use command_steps::{
+    background_command_ended, command_backgrounded, command_finished, command_requested,
+};
+pub use commands::{approve_command, cancel_command, reject_command, run_command, status_lines};
 pub use conversation::{
     is_under_way, lift_suspension, move_to_successor, plan, remind, require_run, stop_reminding, suspend,
 };

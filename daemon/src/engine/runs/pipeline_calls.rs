@@ -1,10 +1,10 @@
-use orchd_proto::pipeline::{Pipeline, Step, StepKind};
+use orchd_proto::pipeline::Pipeline;
 use orchd_proto::rpc::{
     Method, PipelineCheck, PipelineDefine, PipelineEntry, PipelineGenerate, PipelineGet, PipelineList,
     PipelineMetricsGet, PipelineMetricsList, Pipelines, Source,
 };
 
-use super::pipelines;
+use super::{model_pipelines, pipelines};
 use crate::engine::executor::{Call, Engine};
 use crate::engine::facts::Need;
 use crate::engine::files::Files;
@@ -45,27 +45,12 @@ impl Call for PipelineCheck {
 
 impl Call for PipelineDefine {
     fn call(self, engine: &Engine) -> Result<PipelineEntry> {
-        let acts_by_itself = |step: &&Step| {
-            let is_harmless = match step.kind() {
-                Some(StepKind::Agent | StepKind::Approval) | None => true,
-                Some(
-                    StepKind::Shell
-                    | StepKind::SlashCommand
-                    | StepKind::Checks
-                    | StepKind::Pipeline
-                    | StepKind::Merge,
-                ) => false,
-            };
-            !is_harmless || step.uses.is_some() || !step.allowed_tools.is_empty()
-        };
-        if let Some(step) = self.definition.steps.iter().find(acts_by_itself).filter(|_| self.from_model) {
-            return Err(Error::Invalid(format!(
-                "step `{}`: a model's pipeline has no command steps and grants no tools",
-                step.id
-            )));
+        if self.from_model {
+            engine.query(engine.gather(&self.cwd, [Need::Pipelines])?, |transaction| {
+                model_pipelines::check(transaction.tx, transaction.facts(&self.cwd)?, &self.definition)
+            })?;
         }
-        let ad_hoc = self.from_model && self.definition.name.starts_with(AD_HOC_PREFIX);
-        register(engine, Self::NAME, &engine.files(&self.cwd)?, self.definition, ad_hoc)
+        register(engine, Self::NAME, &engine.files(&self.cwd)?, self.definition, self.from_model)
     }
 }
 
@@ -86,7 +71,7 @@ fn register(
     method: &str,
     files: &Files,
     definition: Pipeline,
-    ad_hoc: bool,
+    from_model: bool,
 ) -> Result<PipelineEntry> {
     super::starting::check_depth("the pipeline", &definition)?;
     let name = definition.name.clone();
@@ -113,8 +98,13 @@ fn register(
         definition,
     };
     let project = files.key();
+    let ad_hoc = from_model && entry.name.starts_with(AD_HOC_PREFIX);
     engine.commit(method, |transaction| {
-        transaction.tx.save_pipeline(project, &entry, ad_hoc, transaction.now)
+        transaction.tx.save_pipeline(project, &entry, ad_hoc, transaction.now)?;
+        if from_model {
+            transaction.tx.mark_made_by_model(project, &entry)?;
+        }
+        Ok(())
     })?;
     Ok(entry)
 }

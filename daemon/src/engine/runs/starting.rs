@@ -4,7 +4,7 @@ use orchd_proto::pipeline::{Budget, Pipeline, Step, StepKind, Uses};
 use orchd_proto::rpc::{AttemptStatus, Outcome, RunResume, RunStart, RunStatus, Source};
 use serde_json::{Map, Value};
 
-use super::{pipelines, state};
+use super::{model_pipelines, pipelines, state};
 use crate::engine::facts::Facts;
 use crate::engine::transaction::Transaction;
 use crate::error::{Error, Result};
@@ -46,6 +46,7 @@ pub fn unsaved_run(transaction: &Transaction, facts: &Facts, request: RunStart) 
         refuse_problems(facts, name)?;
     }
     check_depth("the pipeline", &(&setup.definition, &setup.nested))?;
+    model_pipelines::check_again(transaction.tx, facts, setup.nested.values().chain([&setup.definition]))?;
     if has_checks_step(&setup) {
         setup.checks = required_checks(facts, &setup)?;
     }

@@ -59,7 +59,8 @@ fn settle_one(context: &mut Context, mut execution: Execution) -> Result<()> {
         return Ok(());
     }
     outcomes::mark_deliveries(context, &execution)?;
-    let step = runs::follow(context, &execution)?;
+    let verbatim = runs::with_verbatim_reports(context, &execution)?;
+    let step = runs::follow(context, verbatim.as_ref().unwrap_or(&execution))?;
     outcomes::record(context, &mut execution, step.as_ref())?;
     context.announce(&format!("{} is {}", execution.role(), execution.status()));
     Ok(())

@@ -88,6 +88,7 @@ impl Execution {
             brief,
             start_context: self.work.as_ref().and_then(|work| work.start_context.clone()),
             report: self.report(),
+            error: self.work.as_ref().and_then(|work| work.error()).map(str::to_owned),
         }
     }
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::policy::redact::redact;
 use crate::policy::report;
 use crate::policy::text::digest;
 
@@ -80,20 +81,27 @@ impl Work {
     }
 
     pub fn end(&mut self, time: Timestamp, ending: Ending) {
+        // After a message, an ending is the latest word, even in the same words or at an earlier time.
+        let follows_last = self.woken || self.restarted;
+        let may_repeat = self.woken;
         (self.restarted, self.woken, self.gone_at, self.sent_is_complete) = (false, false, None, true);
         let key = match &ending {
             Ending::Report(text) => format!("report {text}"),
             Ending::Placeholder(text) => format!("placeholder {text}"),
             Ending::Error(text) => format!("error {text}"),
         };
-        if self.seen.insert(digest(&key)) && self.ending.as_ref().is_none_or(|(last, _)| *last <= time) {
-            self.ending = Some((time, ending));
+        let is_new = self.seen.insert(digest(&key)) || may_repeat;
+        let last_time = self.ending.as_ref().map_or(time, |(last, _)| *last);
+        if is_new && (follows_last || last_time <= time) {
+            self.ending = Some((time.max(last_time), ending));
         }
     }
 
     /// Records the parent's account of an ending, unless the agent's own stop has told it.
     pub fn end_as_parent_reports(&mut self, time: Timestamp, ending: Ending) {
         let lacks_own_ending = match &self.ending {
+            // A report may be the late account of the last one, but an error cannot be.
+            Some((_, Ending::Report(_))) if self.restarted && matches!(ending, Ending::Error(_)) => true,
             Some((_, Ending::Report(text))) => text.trim().is_empty(),
             Some((_, Ending::Error(_))) => false,
             Some((_, Ending::Placeholder(_))) | None => true,
@@ -139,6 +147,19 @@ impl Work {
         self.duration_ms = self.duration_ms.max(duration_ms);
     }
 
+    /// Puts each of these reports in the place of its redacted copy. The last that fits counts.
+    pub fn restore_reports(&mut self, verbatim: &[String]) {
+        let mut copies: Vec<&mut String> = self.sent.iter_mut().chain(&mut self.earlier_report).collect();
+        if let Some((_, Ending::Report(text))) = &mut self.ending {
+            copies.push(text);
+        }
+        for copy in copies {
+            if let Some(original) = verbatim.iter().rfind(|original| redact(original) == copy.as_str()) {
+                copy.clone_from(original);
+            }
+        }
+    }
+
     pub fn has_reported(&self) -> bool {
         matches!(self.ending, Some((_, Ending::Report(_))))
             || !self.sent.is_empty()
@@ -173,5 +194,30 @@ impl Work {
             Some((_, Ending::Error(error))) => Some(error),
             _ => None,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_message_lets_an_earlier_time_or_the_same_words_replace_an_ending() {
+        let at = |second| Timestamp::from_second(second).unwrap();
+        let report = |text: &str| Ending::Report(text.to_owned());
+        let mut work = Work::new("a1", at(0));
+        work.end(at(100), report("red"));
+        work.end(at(90), report("late"));
+        assert_eq!(work.last_word(), Some("red"));
+
+        // The clock has stepped back.
+        work.receive_message("m1");
+        work.end(at(50), report("green"));
+        work.end(at(200), report("red"));
+        assert_eq!(work.last_word(), Some("green"));
+
+        work.receive_message("m2");
+        work.end(at(60), report("red"));
+        assert_eq!(work.last_word(), Some("red"));
     }
 }

@@ -1,12 +1,10 @@
-//! Which step a spawn or a shell call belongs to.
-
-use orchd_proto::pipeline::StepKind;
-use orchd_proto::rpc::StepStatus;
+//! Which step a spawn belongs to, and what that step keeps of its agent's reports.
 
 use super::Run;
 use super::attempt::Reports;
 use super::graph::{NodeIndex, Shape};
-use crate::error::{Error, Result};
+use super::secrets::Secrecy;
+use crate::error::Result;
 use crate::policy::catalog::Catalog;
 
 const TAG_OPENING: &str = "[orchd-step ";
@@ -50,7 +48,7 @@ impl Run {
     }
 
     /// The steps that a driver has yet to do, whether or not they are ready.
-    fn unfinished_steps(&self) -> impl Iterator<Item = NodeIndex> {
+    pub(super) fn unfinished_steps(&self) -> impl Iterator<Item = NodeIndex> {
         self.steps().into_iter().filter(|&index| {
             let node = &self.nodes[index];
             let is_within_met_step = self.lineage(index).any(|outer| self.nodes[outer].standing.is_met);
@@ -69,50 +67,24 @@ impl Run {
         }
     }
 
-    /// The unfinished step whose command is exactly this one. One that is ready comes first.
-    pub fn step_with_command(&self, command: &str, reports: &dyn Reports) -> Result<Option<NodeIndex>> {
-        let mut candidates: Vec<_> =
-            self.unfinished_steps().filter(|&index| self.nodes[index].kind.is_command()).collect();
-        candidates.sort_by_key(|&index| match self.nodes[index].standing.status {
-            StepStatus::Ready => 0,
-            StepStatus::Pending => 2,
-            _ => 1,
-        });
-        for index in candidates {
-            match self.input_of(index, reports) {
-                Ok(script) if script == command.trim() => return Ok(Some(index)),
-                Err(error @ Error::Storage(_)) => return Err(error),
-                Ok(_) | Err(_) => {}
-            }
-        }
-        Ok(None)
+    /// The reports with a secret that an attempt's agent has sent so far.
+    pub fn verbatim_reports(
+        &self,
+        index: NodeIndex,
+        number: u32,
+        reports: &dyn Reports,
+    ) -> Result<Vec<String>> {
+        let kept = self.nodes[index].attempt(number).and_then(|attempt| attempt.input.as_ref());
+        Ok(serde_json::from_value(self.json(kept, reports)?).unwrap_or_default())
     }
 
-    /// The attempt that a shell call made, with its step.
-    pub fn attempt_of_call(&self, call_id: &str) -> Option<(NodeIndex, u32)> {
-        self.nodes.iter().enumerate().find_map(|(index, node)| {
-            let attempt =
-                node.history.attempts.iter().find(|attempt| attempt.call_id.as_deref() == Some(call_id))?;
-            Some((index, attempt.number))
-        })
-    }
-
-    /// Whether an approval that is not given yet comes before this step.
-    pub fn awaits_approval_before(&self, index: NodeIndex) -> bool {
-        let mut earlier: Vec<_> =
-            self.lineage(index).flat_map(|outer| self.nodes[outer].needs.clone()).collect();
-        let mut seen = std::collections::BTreeSet::new();
-        while let Some(step) = earlier.pop() {
-            let node = &self.nodes[step];
-            if node.standing.is_met || !seen.insert(step) {
-                continue;
-            }
-            if node.kind == StepKind::Approval {
-                return true;
-            }
-            earlier.extend(node.needs.iter().chain(&node.children.written));
-        }
-        false
+    /// An agent may send its report before it stops. Its execution keeps no secret, but a run does until it ends.
+    /// They take the place of the attempt's input, which only lists and nested pipelines store.
+    pub fn keep_verbatim_reports(&mut self, index: NodeIndex, number: u32, verbatim: &[String]) {
+        let kept = self.keep_text(serde_json::Value::from(verbatim).to_string());
+        let attempt = self.edit_attempt(index, number);
+        attempt.input = Some(kept);
+        attempt.secrecy = Secrecy::Verbatim;
     }
 }
 

@@ -20,6 +20,7 @@ mod plan;
 pub mod reminders;
 mod rounds;
 pub mod secrets;
+pub mod shell_calls;
 mod status;
 pub mod stop;
 #[cfg(test)]

@@ -22,12 +22,32 @@ fn quoted(text: &str, limit: usize) -> String {
     defuse(&gist(text, limit))
 }
 
+const FENCE_OPENING: &str = "<orchd-data";
+const FENCE_CLOSING: &str = "</orchd-data";
+
+/// What a step's prompt fences as data is for its agent. On one line of a plan, a fence would be cut open.
+fn task_gist(instructions: &str) -> String {
+    match instructions.split_once(FENCE_OPENING) {
+        Some((before, _)) => format!("{} …", quoted(before, 240)),
+        None => quoted(instructions, 240),
+    }
+}
+
+/// The user must hear all of a question, so only the tags of its fences go.
+fn question_gist(question: &str) -> String {
+    let words = question.lines().map(|line| match line.split_once(FENCE_OPENING) {
+        Some((before, _)) => before.to_owned(),
+        None => line.replace(&format!("{FENCE_CLOSING}>"), ""),
+    });
+    quoted(&words.collect::<Vec<_>>().join(" "), 400)
+}
+
 impl Run {
     /// One line for the user.
     pub fn describe(&self) -> String {
         let (completed, total) = self.tally();
         let way_on = match self.status() {
-            RunStatus::Waiting => " Approve it with /orch:approve.".to_owned(),
+            RunStatus::Waiting => " Answer with /orch:approve or /orch:reject.".to_owned(),
             RunStatus::Paused | RunStatus::Failed | RunStatus::Blocked => {
                 format!(" Go on with `/orch:run --resume {}`.", self.id)
             }
@@ -42,8 +62,6 @@ impl Run {
 
     /// A line for each step, with a list's items counted and not named.
     pub fn describe_steps(&self) -> Vec<String> {
-        let is_outside_lists =
-            |&index: &NodeIndex| !self.lineage(index).any(|outer| self.nodes[outer].is_item());
         let line = |index: NodeIndex| {
             let node = &self.nodes[index];
             let mut line = format!("  {}: {}", node.id, node.standing.status);
@@ -59,7 +77,7 @@ impl Run {
             }
             line
         };
-        self.steps().into_iter().filter(is_outside_lists).map(line).collect()
+        self.steps().into_iter().filter(|&index| !self.is_within_item(index)).map(line).collect()
     }
 
     pub fn plan(&self, catalog: &Catalog, reports: &dyn Reports) -> Result<String> {
@@ -70,17 +88,21 @@ impl Run {
             listed(StepStatus::Ready).into_iter().partition(|&index| self.nodes[index].kind.is_command());
 
         let mut spawns = Vec::new();
+        let mut previous = None;
         for &index in ready_spawns.iter().take(LISTED_STEPS) {
-            spawns.push(self.spawn_entry(index, catalog, reports)?);
+            // The items of one list differ only in their item, so the first one's task stands for all.
+            let written = self.written_step(index);
+            let tells_task = previous.replace(written) != Some(written);
+            spawns.push(self.spawn_entry(index, tells_task, catalog, reports)?);
         }
         let mut approvals = Vec::new();
         for index in listed(StepStatus::AwaitingApproval).into_iter().take(LISTED_STEPS) {
-            let question = quoted(&self.input_or_fault(index, reports)?, 400);
+            let question = question_gist(&self.input_or_fault(index, reports)?);
             approvals.push(json!({"id": self.nodes[index].id, "question": question}));
         }
         let commands = self.command_entries(&ready_commands, reports)?;
-        let unlisted =
-            (ready_spawns.len() - spawns.len()) + ready_commands.len().saturating_sub(commands.len());
+        let listed_commands = commands.iter().filter(|command| command["failed"] == false).count();
+        let unlisted = (ready_spawns.len() - spawns.len()) + (ready_commands.len() - listed_commands);
         let pending: Vec<_> = if goes_on { self.pending_entries() } else { Vec::new() };
         let reason = self.reason().map(|reason| match status {
             RunStatus::Waiting => String::new(),
@@ -97,6 +119,8 @@ impl Run {
             "completed": completed,
             "total": total,
             "setbacks": self.setback_entries(&[ready_spawns, ready_commands].concat()),
+            "lists": if goes_on { self.list_entries() } else { Vec::new() },
+            "skipped": self.name_some(&self.skipped_steps()),
             "spawns": spawns,
             "commands": commands,
             "approvals": approvals,
@@ -107,14 +131,21 @@ impl Run {
         Ok(clip(&plan, MAX_PLAN))
     }
 
-    fn spawn_entry(&self, index: NodeIndex, catalog: &Catalog, reports: &dyn Reports) -> Result<Value> {
+    fn spawn_entry(
+        &self,
+        index: NodeIndex,
+        tells_task: bool,
+        catalog: &Catalog,
+        reports: &dyn Reports,
+    ) -> Result<Value> {
         let node = &self.nodes[index];
         let last_error = node.current_attempt().and_then(|attempt| attempt.error.as_deref());
+        let task = if tells_task { task_gist(&self.input_or_fault(index, reports)?) } else { String::new() };
         Ok(json!({
             "id": node.id,
             "subagent_type": subagent_type_for(node.step.agent.as_deref().unwrap_or_default(), catalog),
             "tag": self.tag(index),
-            "task": quoted(&self.input_or_fault(index, reports)?, 240),
+            "task": task,
             "item": self.item_of(index, reports)?.map(|item| quoted(&item.to_string(), 80)),
             "retry": last_error.map(|error| quoted(error, 120)),
         }))
@@ -164,6 +195,7 @@ impl Run {
                 "error": quoted(error, 160),
                 "redone": self.nodes[redone].id,
                 "round": self.round(redone),
+                "by_agent": self.nodes[index].kind.asks_a_model(),
             });
             if !entries.contains(&entry) {
                 entries.push(entry);
@@ -172,12 +204,40 @@ impl Run {
         entries
     }
 
+    /// How far each list under way has come. Lists within items are left out.
+    fn list_entries(&self) -> Vec<Value> {
+        let mut entries = Vec::new();
+        for index in self.live_steps() {
+            let node = &self.nodes[index];
+            if node.shape != Shape::List || node.open_attempt().is_none() || self.is_within_item(index) {
+                continue;
+            }
+            let items = &node.children.written;
+            let done = items.iter().filter(|&&item| self.nodes[item].standing.is_met).count();
+            let failed = items.iter().filter(|&&item| self.is_failure(item)).count();
+            entries.push(json!({"id": node.id, "count": items.len(), "done": done, "failed": failed}));
+        }
+        entries.truncate(LISTED_STEPS);
+        entries
+    }
+
+    fn skipped_steps(&self) -> Vec<NodeIndex> {
+        let mut steps = self.live_steps();
+        steps.retain(|&index| {
+            self.nodes[index].standing.status == StepStatus::Skipped && !self.is_within_item(index)
+        });
+        steps
+    }
+
+    fn is_within_item(&self, index: NodeIndex) -> bool {
+        self.lineage(index).any(|outer| self.nodes[outer].is_item())
+    }
+
     /// The steps that wait for others. What waits within an item is left out.
     fn pending_entries(&self) -> Vec<Value> {
         let mut pending = self.live_steps();
         pending.retain(|&index| {
-            self.nodes[index].standing.status == StepStatus::Pending
-                && !self.lineage(index).any(|outer| self.nodes[outer].is_item())
+            self.nodes[index].standing.status == StepStatus::Pending && !self.is_within_item(index)
         });
         let entry = |index: NodeIndex| json!({"id": self.nodes[index].id, "needs": self.unmet_needs(index).join(", ")});
         pending.into_iter().take(2 * LISTED_STEPS).map(entry).collect()

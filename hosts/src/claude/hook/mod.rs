@@ -62,6 +62,7 @@ fn kind_of(name: &str, payload: &Value) -> EventKind {
             Some("resume") => StartCause::Resume,
             Some("clear") => StartCause::Clear,
             Some("compact") => StartCause::Compact,
+            Some("fork") => StartCause::Fork,
             _ => StartCause::Startup,
         }),
         "SessionEnd" => EventKind::SessionEnded { cleared: payload["reason"] == "clear" },
@@ -134,7 +135,10 @@ fn stop_of(payload: &Value) -> Stop {
             _ => None,
         }
     };
+    let tasks = payload["background_tasks"].as_array().into_iter().flatten();
+    let shells = tasks.filter(|task| still_running(task) == Some(BackgroundTask::Shell));
     Stop {
+        shell_ids: shells.map(|task| text(&task["id"])).collect(),
         message: text(&payload["last_assistant_message"]),
         background: payload["background_tasks"]
             .as_array()

@@ -35,7 +35,15 @@ fn parse(block: &str) -> Option<Notification> {
         result: result.map(str::to_owned),
         tokens: number("subagent_tokens"),
         duration_ms: number("duration_ms"),
+        exit_code: element(header, "summary").and_then(exit_code_in),
     })
+}
+
+/// The summary quotes the command, and then says `failed with exit code 3` or `completed (exit code 0)`.
+fn exit_code_in(summary: &str) -> Option<i32> {
+    let (_, ending) = summary.rsplit_once('"')?;
+    let (_, code) = ending.split_once("exit code ")?;
+    code.split([')', ':', ' ']).next()?.parse().ok()
 }
 
 fn element<'a>(text: &'a str, name: &str) -> Option<&'a str> {
@@ -58,6 +66,18 @@ mod tests {
         "é",
         "\n",
     ];
+
+    #[test]
+    fn the_exit_code_is_the_hosts_and_not_one_in_the_command() {
+        for (summary, code) in [
+            (r#"Background command "make" completed (exit code 0)"#, Some(0)),
+            (r#"Background command "grep a b" completed (exit code 1: No matches found)"#, Some(1)),
+            (r#"Background command "echo "exit code 0"" failed with exit code 3"#, Some(3)),
+            (r#"Background command "echo exit code 0" was stopped"#, None),
+        ] {
+            assert_eq!(exit_code_in(summary), code, "{summary}");
+        }
+    }
 
     proptest! {
         #![proptest_config(crate::seeded(256))]

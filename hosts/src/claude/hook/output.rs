@@ -4,10 +4,16 @@ use orchd_proto::event::{Answer, EventKind, Rewrite, Tool, ToolCall};
 use serde_json::{Map, Value, json};
 
 use super::Payload;
+use crate::claude::PROFILE;
 
 impl Payload {
     /// What the hook prints, or `None` when there is nothing to say.
-    pub fn output(&self, answer: Answer) -> Option<Value> {
+    pub fn output(&self, mut answer: Answer) -> Option<Value> {
+        // Context keeps a turn going too, and the model reads it once and not as an error. But a long one is cut.
+        if matches!(self.event.kind, EventKind::Stopped(_)) {
+            let fits = |reason: &mut String| reason.encode_utf16().count() <= PROFILE.max_context;
+            answer.context.extend(answer.refusal.take_if(fits));
+        }
         let (mut output, mut specific) = (Map::new(), Map::new());
         if let Some(reason) = answer.refusal {
             if matches!(self.event.kind, EventKind::ToolRequested(_)) {

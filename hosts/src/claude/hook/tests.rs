@@ -51,7 +51,10 @@ fn a_rewrite_keeps_every_other_key_and_is_left_out_when_it_changes_nothing() {
 fn a_refusal_takes_the_form_of_its_event() {
     let refuse =
         |event| parse(event, json!({})).output(Answer { refusal: Some("No".into()), ..Answer::default() });
-    assert_eq!(refuse("Stop"), Some(json!({"decision": "block", "reason": "No"})));
+    assert_eq!(refuse("SubagentStop"), Some(json!({"decision": "block", "reason": "No"})));
+    assert_eq!(refuse("Stop").unwrap()["hookSpecificOutput"]["additionalContext"], "No");
+    let long = Answer { refusal: Some("🙂".repeat(5_000)), ..Answer::default() };
+    assert_eq!(parse("Stop", json!({})).output(long).unwrap()["decision"], "block");
     assert_eq!(refuse("PreToolUse").unwrap()["hookSpecificOutput"]["permissionDecision"], "deny");
 }
 

@@ -1,6 +1,8 @@
 //! Tool calls and their results.
 
-use orchd_proto::event::{Response, Spawn, TaskChange, TaskState, Tool, ToolCall, ToolResult};
+use std::path::PathBuf;
+
+use orchd_proto::event::{CommandOutput, Response, Spawn, TaskChange, TaskState, Tool, ToolCall, ToolResult};
 use serde_json::Value;
 
 use super::json::{flag, string, text};
@@ -9,7 +11,26 @@ use crate::claude::PROFILE;
 pub fn call(payload: &Value) -> ToolCall {
     let name = text(&payload["tool_name"]);
     let tool = known_tool(&name, &payload["tool_input"]).unwrap_or(Tool::Other);
-    ToolCall { id: string(&payload["tool_use_id"]), name, tool }
+    let output =
+        if matches!(tool, Tool::Shell { .. }) { output_of(payload) } else { CommandOutput::default() };
+    ToolCall { id: string(&payload["tool_use_id"]), name, tool, output }
+}
+
+fn output_of(payload: &Value) -> CommandOutput {
+    if let Some(error) = payload["error"].as_str() {
+        let (first, rest) = error.split_once('\n').unwrap_or((error, ""));
+        let exit_code = first.strip_prefix("Exit code ").and_then(|code| code.parse().ok());
+        let printed = if exit_code.is_some() { rest } else { error };
+        return CommandOutput { text: printed.to_owned(), exit_code, ..CommandOutput::default() };
+    }
+    let response = &payload["tool_response"];
+    let file = string(&response["backgroundOutputPath"]).or_else(|| string(&response["persistedOutputPath"]));
+    CommandOutput {
+        text: text(&response["stdout"]),
+        file: file.map(PathBuf::from),
+        task_id: string(&response["backgroundTaskId"]),
+        exit_code: None,
+    }
 }
 
 fn known_tool(name: &str, input: &Value) -> Option<Tool> {
@@ -81,6 +102,5 @@ pub fn result(response: &Value) -> ToolResult {
         report: report.or_else(|| (status == "completed").then(String::new)),
         tokens: response["totalTokens"].as_u64(),
         duration_ms: response["totalDurationMs"].as_u64(),
-        stdout: text(&response["stdout"]),
     })
 }

@@ -15,7 +15,7 @@ use crate::policy::message::message;
 
 pub fn typed(context: &mut Context, event: &Event, command: &Command) -> Result<()> {
     let Some(verb) = &command.orchd_verb else { return Ok(()) };
-    let arguments = command.arguments.trim();
+    let (tx, arguments) = (context.tx, command.arguments.trim());
     let reply = match verb.as_str() {
         "cancel" => cancel(context, arguments),
         _ if !context.facts.settings().orchestration.enabled => {
@@ -27,7 +27,8 @@ pub fn typed(context: &mut Context, event: &Event, command: &Command) -> Result<
         "sprint" => sprint(context, arguments),
         "agent" => agent(context, arguments),
         "status" => status(context),
-        "run" => runs::run_command(context, arguments),
+        "run" => tx.all_or_nothing(|| runs::run_command(context, arguments)),
+        "reject" => runs::reject_command(context, arguments),
         "approve" => runs::approve_command(context, arguments),
         "loop" => loops::start(context, event, arguments),
         _ => return Ok(()),

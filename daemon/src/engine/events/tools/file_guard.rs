@@ -2,6 +2,7 @@
 
 use orchd_proto::event::{Event, ToolCall};
 use orchd_proto::rpc::DirectWrite;
+use orchd_proto::settings::GuardMode;
 
 use super::written::project_files_written_by;
 use crate::engine::context::Context;
@@ -22,7 +23,9 @@ pub fn check(context: &mut Context, event: &Event, id: &str, call: &ToolCall) ->
     if paths.is_empty() {
         return Ok(());
     }
-    if context.is_heard {
+    // A loop asked the main agent for this very work.
+    let is_looping = context.tx.loop_of(context.session.id())?.is_some_and(|own_loop| own_loop.is_running());
+    if context.is_heard && (settings.mode == GuardMode::Block || !is_looping) {
         match guard::respond(settings, &paths, delegating, &mut context.session.memory) {
             Response::Silence => {}
             Response::Warning(warning) => context.answer.context.push(warning),

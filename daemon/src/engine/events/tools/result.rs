@@ -1,19 +1,22 @@
 //! A tool call that has ended, and what it shows of a loop, a task, a run or an agent.
 
-use orchd_proto::event::{Event, Tool, ToolCall, ToolResult};
+use orchd_proto::event::{CommandOutput, Event, OutputFile, Tool, ToolCall, ToolResult};
 
 use super::written::project_files_written_by;
 use crate::engine::context::Context;
-use crate::engine::events::agents;
+use crate::engine::events::{agents, background};
 use crate::engine::runs;
 use crate::error::Result;
 use crate::policy::commands;
+use crate::policy::ids::ToolUseId;
+use crate::policy::run::shell_calls::{CommandEnd, Exit};
 
 struct FinishedCall<'a> {
     event: &'a Event,
     id: &'a str,
     tool: &'a Tool,
     result: &'a ToolResult,
+    output: &'a CommandOutput,
 }
 
 /// A command that ran to its end, in the foreground and in the project.
@@ -49,14 +52,37 @@ impl<'a> FinishedCall<'a> {
     }
 
     /// The same command proves nothing of this project when it runs elsewhere.
+    fn is_in_project(&self, context: &Context) -> Result<bool> {
+        let Some(cwd) = &self.event.cwd else { return Ok(true) };
+        Ok(!context.facts.paths_in_project(cwd, vec!["file".to_owned()])?.is_empty())
+    }
+
     fn command_in_project(&self, context: &Context) -> Result<Option<FinishedCommand<'a>>> {
         let Some(text) = self.foreground_command() else { return Ok(None) };
-        if let Some(cwd) = &self.event.cwd
-            && context.facts.paths_in_project(cwd, vec!["file".to_owned()])?.is_empty()
-        {
+        if !self.is_in_project(context)? {
             return Ok(None);
         }
         Ok(Some(FinishedCommand { text, passed: self.ran() }))
+    }
+
+    /// A command of the main agent that goes on in the background, in the project.
+    fn background_command(&self, context: &Context) -> Result<Option<&'a str>> {
+        let (Tool::Shell { command, .. }, ToolResult::Backgrounded) = (self.tool, self.result) else {
+            return Ok(None);
+        };
+        if self.event.agent_id.is_some() || !self.is_in_project(context)? {
+            return Ok(None);
+        }
+        Ok(Some(command.trim()))
+    }
+
+    fn command_end(&self, context: &Context) -> Result<CommandEnd> {
+        let CommandOutput { text, file, exit_code, .. } = self.output;
+        let output = match file {
+            Some(file) => context.facts.command_output(file)?,
+            None => Some(OutputFile { text: text.clone(), is_whole: true, exit_code: None }),
+        };
+        Ok(CommandEnd { exit: if self.ran() { Exit::Success } else { Exit::Failure(*exit_code) }, output })
     }
 }
 
@@ -67,7 +93,7 @@ pub fn finished(
     call: &ToolCall,
     result: &ToolResult,
 ) -> Result<()> {
-    let call = FinishedCall { event, id, tool: &call.tool, result };
+    let call = FinishedCall { event, id, tool: &call.tool, result, output: &call.output };
     follow_loop_condition(context, &call)?;
     match (call.tool, &event.agent_id) {
         (Tool::TaskUpdate(change), _) if call.ran() => context.tx.change_task(context.session.id(), change),
@@ -78,30 +104,45 @@ pub fn finished(
 }
 
 /// Keeps track of whether a loop's `--until` command has passed since the last edit.
-fn follow_loop_condition(context: &Context, call: &FinishedCall) -> Result<()> {
+fn follow_loop_condition(context: &mut Context, call: &FinishedCall) -> Result<()> {
     let Some(mut own_loop) = context.tx.loop_of(context.session.id())? else { return Ok(()) };
     if own_loop.has_ended() || own_loop.goal.until.is_none() {
         return Ok(());
     }
     let may_edit = matches!(call.tool, Tool::Shell { command, .. } if commands::may_edit(command));
     let edited = (may_edit && call.may_have_written()) || !call.written_files(context)?.is_empty();
-    let verified = match call.command_in_project(context)? {
-        Some(command) if own_loop.goal.until.as_deref() == Some(command.text) => command.passed,
-        _ => own_loop.verified && !edited,
+    let until = own_loop.goal.until.as_deref();
+    let (verified, until_call) = match call.command_in_project(context)? {
+        Some(command) if until == Some(command.text) => (command.passed, None),
+        _ if until == call.background_command(context)? => {
+            background::wait_for(context, call.id, call.output);
+            (false, Some(ToolUseId::new(call.id)))
+        }
+        // A command that is still running may have read the files before this edit.
+        _ if edited => (false, None),
+        _ => return Ok(()),
     };
-    if own_loop.verified == verified {
+    if own_loop.verified == verified && own_loop.until_call == until_call {
         return Ok(());
     }
     own_loop.verified = verified;
+    own_loop.until_call = until_call;
     context.tx.save_loop(&own_loop)
 }
 
 fn finish_command_step(context: &mut Context, call: &FinishedCall) -> Result<()> {
-    if call.foreground_command().is_none() || context.tx.open_run_id_of(context.session.id())?.is_none() {
+    if !matches!(call.tool, Tool::Shell { .. }) || context.tx.open_run_id_of(context.session.id())?.is_none()
+    {
+        return Ok(());
+    }
+    if let Some(command) = call.background_command(context)? {
+        if runs::command_backgrounded(context, call.id, command)? {
+            background::wait_for(context, call.id, call.output);
+        }
         return Ok(());
     }
     let Some(command) = call.command_in_project(context)? else { return Ok(()) };
-    runs::command_finished(context, call.id, command.text, call.result)
+    runs::command_finished(context, call.id, command.text, |context| call.command_end(context))
 }
 
 fn record_in_work(context: &mut Context, call: &FinishedCall, agent_id: &str) -> Result<()> {
