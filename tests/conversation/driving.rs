@@ -122,6 +122,16 @@ fn the_plan_stays_short_with_a_thousand_items() {
 }
 
 #[test]
+fn an_item_far_down_a_list_cannot_start_without_its_value() {
+    let sandbox = with_pipeline(
+        "steps: [{id: a, for_each: 'range(30) | list', agent: generalist, prompt: '{{ (range(29) | list)[item] }}'}]",
+    );
+    let player = Player::new(&sandbox);
+    player.command("run", "p go");
+    assert_holds(player.request_step("a[29]").refusal(), &["cannot be rendered"]);
+}
+
+#[test]
 fn a_conversation_that_lost_its_run_cannot_run_what_awaits_approval() {
     let sandbox =
         with_pipeline("steps: [{id: ok, approval: Ship?}, {id: ship, needs: [ok], run: make deploy}]");

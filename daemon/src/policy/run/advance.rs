@@ -12,6 +12,7 @@ use serde_json::Value;
 use super::attempt::Reports;
 use super::graph::{NodeIndex, Shape};
 use super::judge::Judged;
+use super::plan::LISTED_STEPS;
 use super::secrets::Secrecy;
 use super::stop::Halt;
 use super::{Run, Start};
@@ -93,15 +94,26 @@ impl Run {
     /// Decides `when` for each step that has become ready, and opens those that hold other steps.
     fn admit_ready_steps(&mut self, reports: &dyn Reports, now: Timestamp) -> Result<bool> {
         let mut moved = false;
+        let (mut ready_commands, mut ready_agents) = (0, 0);
         for index in self.live_steps() {
             let node = &self.nodes[index];
             let is_due = matches!(node.standing.status, StepStatus::Ready | StepStatus::AwaitingApproval)
                 && node.open_attempt().is_none()
                 && !node.standing.is_called_off;
-            if !is_due || (node.admitted && node.shape == Shape::Single) {
+            if !is_due {
                 continue;
             }
-            let outcome = match self.admit(index, reports, now) {
+            // A hook has no time to render a long list, so a step is rendered once a plan could name it.
+            let mut is_in_plan = true;
+            if node.shape == Shape::Single && node.standing.status == StepStatus::Ready {
+                let count = if node.kind.is_command() { &mut ready_commands } else { &mut ready_agents };
+                *count += 1;
+                is_in_plan = *count <= LISTED_STEPS;
+            }
+            if node.admitted && node.shape == Shape::Single {
+                continue;
+            }
+            let outcome = match self.admit(index, is_in_plan, reports, now) {
                 Ok(Admission::Waits) => continue,
                 Ok(Admission::Opened) => None,
                 Ok(Admission::Skipped) => Some(Outcome::new(AttemptStatus::Skipped)),
@@ -117,7 +129,13 @@ impl Run {
         Ok(moved)
     }
 
-    fn admit(&mut self, index: NodeIndex, reports: &dyn Reports, now: Timestamp) -> Result<Admission> {
+    fn admit(
+        &mut self,
+        index: NodeIndex,
+        is_in_plan: bool,
+        reports: &dyn Reports,
+        now: Timestamp,
+    ) -> Result<Admission> {
         let node = &self.nodes[index];
         if let Some(when) = &node.step.when
             && !node.is_item()
@@ -133,6 +151,9 @@ impl Run {
                 self.open_group(index, input, None, now);
             }
             Shape::Single => {
+                if self.conversation().is_some() && !is_in_plan {
+                    return Ok(Admission::Waits);
+                }
                 // Neither a model nor a person could supply a value that a template lacks.
                 // A worker finds that out when it claims the step.
                 if self.conversation().is_some() || node.kind == StepKind::Approval {

@@ -16,7 +16,7 @@ use crate::policy::text::{clip, gist, length};
 
 const MAX_PLAN: usize = 9_000;
 /// Of each kind. The rest are told when some of these are done, so the plan stays short for any list.
-const LISTED_STEPS: usize = 10;
+pub(super) const LISTED_STEPS: usize = 10;
 
 fn quoted(text: &str, limit: usize) -> String {
     defuse(&gist(text, limit))
