@@ -94,18 +94,26 @@ fn a_broken_output_is_sent_back_twice_and_then_fails_the_step() {
     let player = started(&sandbox);
     let design = player.spawn_step("design");
     assert_holds(
-        block_reason(&player.agent_stops(&design, "No JSON.", &[])),
+        block_reason(&player.agent_stops(&design, "STATUS: DONE\nNo JSON.", &[])),
         &["no JSON output", "whole report"],
     );
-    assert_holds(block_reason(&player.agent_stops(&design, r#"{"route": 7}"#, &[])), &["/route", "string"]);
+    assert_holds(
+        block_reason(&player.agent_stops(&design, "STATUS: DONE\n{\"route\": 7}", &[])),
+        &["/route", "string"],
+    );
     assert_eq!(player.run_state(), "running: running pending pending pending");
-    assert_holds(&player.finish(&design, r#"{"route": 8}"#), &["is failed", "schema"]);
+    assert_holds(&player.finish(&design, "STATUS: DONE\n{\"route\": 8}"), &["is failed", "schema"]);
 }
 
 #[test]
 fn a_step_that_did_not_do_the_work_is_never_completed() {
     let cases = [
         ("STATUS: FAILED\nNo database.", "failed"),
+        ("## Report\nSTATUS: FAILED\nNo database.", "failed"),
+        ("STATUS: ERROR", "failed"),
+        ("I tried.\n\n- **Status:** BLOCKED\n- No key.", "blocked"),
+        ("I could not finish, but I left notes", "failed"),
+        ("Leider ging es nicht.", "failed"),
         ("", "failed"),
         ("You've hit your usage limit.", "blocked"),
         ("All set.", "blocked"),
@@ -124,7 +132,9 @@ fn a_step_that_did_not_do_the_work_is_never_completed() {
                 json!({}),
             );
         }
-        player.finish(&step, report);
+        // It sticks to its words, however often it is sent back.
+        let send_backs = (0..3).take_while(|_| !player.agent_stops(&step, report, &[]).is_null()).count();
+        assert_eq!(send_backs, if report.to_lowercase().contains("status") { 0 } else { 2 }, "{report}");
         assert_eq!(player.run_state(), format!("{expected}: {expected} pending pending"), "{report}");
     }
 }
