@@ -123,7 +123,8 @@ impl Rig {
         self.time_hook(&self.edit_event("guard")).0
     }
 
-    /// Times the spawn of an agent that is found by rank, and for which a handoff waits.
+    /// Times the spawn of an agent that is found by rank, and for which a handoff waits. The session's
+    /// earlier reports are listed in its brief.
     pub fn time_spawn(&self) -> Duration {
         let spawn = self.spawns.fetch_add(1, Relaxed);
         let (session, connection) = (format!("spawns-{}", spawn / SPAWNS_IN_A_SESSION), &mut self.connect());
@@ -141,6 +142,10 @@ impl Rig {
             for part in ["## Agent Context", "## Handoffs", &format!("Part {spawn} is ready")] {
                 assert!(output.contains(part), "the brief lacks {part}: {output}");
             }
+            assert!(
+                spawn.is_multiple_of(SPAWNS_IN_A_SESSION) || output.contains("orchd-reports"),
+                "{output}"
+            );
             serde_json::from_str(&output).unwrap()
         });
         time

@@ -1,7 +1,7 @@
 //! Tools that say whether to delegate, to whom, and with what brief.
 
 use anyhow::Result;
-use orchd_proto::rpc::{AgentFind, PromptBuild, SpawnDecide};
+use orchd_proto::rpc::{AgentFind, PromptBuild, SpawnDecide, SpawnDecision};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
@@ -23,7 +23,16 @@ impl Tool for DecideSpawn {
 
     fn answer(self, call: &mut Call) -> Result<String> {
         let decide = SpawnDecide { cwd: call.cwd()?, query: self.query, session_id: call.session_to_read()? };
-        Ok(serde_json::to_string(&call.daemon.call(&decide)?)?)
+        // The confidence only names the rule that applied, and a model would take it for a probability.
+        let SpawnDecision { should_spawn, reason, recommended_agent, mentioned_files, .. } =
+            call.daemon.call(&decide)?;
+        let answer = json!({
+            "should_spawn": should_spawn,
+            "reason": reason,
+            "recommended_agent": recommended_agent,
+            "mentioned_files": mentioned_files,
+        });
+        Ok(answer.to_string())
     }
 }
 

@@ -40,8 +40,7 @@ pub fn run(Args { reach, limit, shape, format }: Args) -> Result<ExitCode> {
             Shape::Mermaid => graph(handoffs).mermaid() + &remark("%%"),
             Shape::Dot => graph(handoffs).dot() + &remark("//"),
             Shape::Table if handoffs.is_empty() => limit.empty(
-                reach.none("handoffs")
-                    + "\nA report is handed off when it, a pipeline or a route names the next agent.",
+                reach.none("handoffs") + "\nA report is handed off when a later agent is spawned with it.",
             ),
             Shape::Table => paragraphs([list(handoffs), more]),
         }

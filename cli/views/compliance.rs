@@ -16,7 +16,7 @@ pub fn report(report: &ComplianceReport) -> String {
             "Spawns",
             Some(format!("{}, and {} ran with agent context", all.total_task_calls, all.compliant_calls)),
         ),
-        ("Unaided", Some(of_target(all.unaided_rate))),
+        ("Unaided", Some(percent(all.unaided_rate))),
         ("Final", Some(of_target(all.compliance_rate))),
         ("Repaired", Some(format!("{} ({} as generalist)", all.repaired_calls, all.generalist_repairs))),
         ("Named", Some(format!("{}, briefed by the host", all.named_agent_calls))),

@@ -4,20 +4,27 @@ use super::player::{Player, context};
 use crate::check::{assert_holds, assert_lacks};
 use crate::sandbox::Sandbox;
 
+/// Only routes and declarations carry reports here.
+fn routes_only(settings: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.configure(&format!("[handoffs]\nrecent = \"off\"\n{settings}"));
+    sandbox
+}
+
 fn declaring(to: &str) -> String {
     format!("Done.\n\n**HANDOFF DECLARATION:**\nTo: {to}\nReason: Review needed")
 }
 
 #[test]
 fn a_report_reaches_its_role_once_and_nobody_else() {
-    let sandbox = Sandbox::new();
+    let sandbox = routes_only("");
     let (player, stranger) = (Player::new(&sandbox), Player::named(&sandbox, "s2"));
     let report = "Orders schema design:\n## Tables\n- orders, order lines";
     let heard = player.finish(
         &player.spawn("general-purpose", "As the backend-system-architect agent, design the orders schema"),
         report,
     );
-    assert_holds(&heard, &["orchd", "Next: `frontend-ui-developer`"]);
+    assert_holds(&heard, &["orchd", "`frontend-ui-developer`"]);
     assert_eq!(player.prompt("thanks"), Value::Null);
 
     let task = "use the orders schema design and its tables";
@@ -71,8 +78,8 @@ fn a_prompt_built_beforehand_still_gets_its_handoffs() {
 
 #[test]
 fn a_declaration_outranks_the_routes_and_the_settings_replace_them() {
-    let sandbox = Sandbox::new();
-    sandbox.configure("[routes]\nExplore = [\"debug-investigator\", \"Plan\"]\ntest-generator = []\n");
+    let sandbox =
+        routes_only("[routes]\nExplore = [\"debug-investigator\", \"Plan\"]\ntest-generator = []\n");
     let player = Player::new(&sandbox);
     let heard =
         player.finish(&player.spawn("frontend-ui-developer", "build"), &declaring("Code-Quality-Reviewer"));
@@ -98,7 +105,7 @@ fn an_unknown_target_is_reported_with_near_names() {
 
 #[test]
 fn declared_chains_stop_at_a_cycle_and_after_five_hops() {
-    let sandbox = Sandbox::new();
+    let sandbox = routes_only("");
     (0..7).for_each(|index| _ = sandbox.agent(&format!("link{index}"), "A link", "Pass it on."));
     let hop = |player: &Player, from: usize, to: usize| {
         player.finish(&player.spawn(&format!("link{from}"), "go"), &declaring(&format!("link{to}")))
@@ -106,7 +113,7 @@ fn declared_chains_stop_at_a_cycle_and_after_five_hops() {
 
     let long = Player::new(&sandbox);
     for index in 0..5 {
-        assert_holds(&hop(&long, index, index + 1), &["Next"]);
+        assert_holds(&hop(&long, index, index + 1), &["suggests"]);
     }
     assert_holds(&hop(&long, 5, 6), &["limit of 5 hops"]);
     assert_eq!(long.request("link6", "go").answer, Value::Null);
@@ -119,7 +126,7 @@ fn declared_chains_stop_at_a_cycle_and_after_five_hops() {
 
 #[test]
 fn reports_over_the_budget_are_each_excerpted_with_a_file_to_read() {
-    let sandbox = Sandbox::new();
+    let sandbox = routes_only("");
     let player = Player::new(&sandbox);
     let reports = ["é".repeat(30_000), "ü".repeat(30_000), "A short one.".to_owned()];
     for report in &reports {
@@ -134,7 +141,7 @@ fn reports_over_the_budget_are_each_excerpted_with_a_file_to_read() {
         .skip(1)
         .map(|rest| sandbox.read(rest.split_once(']').unwrap().0));
     assert_eq!(files.collect::<Vec<_>>(), reports[..2]);
-    assert_eq!(sandbox.git(&["status", "--porcelain"]), "");
+    assert_eq!(sandbox.git(&["status", "--porcelain", "-uall"]), "?? .claude/orchd/config.toml\n");
 
     sandbox.orchd(&["forget", "--session", "s1"]);
     assert_eq!(
@@ -210,7 +217,7 @@ fn a_resumed_agent_gets_new_handoffs_at_its_start_and_its_new_report_replaces_th
 
 #[test]
 fn a_short_follow_up_adds_to_a_report_and_an_error_leaves_it() {
-    let sandbox = Sandbox::new();
+    let sandbox = routes_only("");
     let player = Player::new(&sandbox);
     let tester = player.spawn("test-generator", "cover");
     let resume = || {

@@ -156,6 +156,8 @@ fn shuffled(lives: &[Life], choices: &[(bool, Index)]) -> Vec<Value> {
 #[test]
 fn every_order_gives_the_same_state() {
     let sandbox = Sandbox::new();
+    // Which reports are the latest at a spawn is the one thing that the order is meant to decide.
+    sandbox.configure("[handoffs]\nrecent = \"off\"\n");
     sandbox.call("daemon.status", json!({}));
     let connection = RefCell::new(Connection::existing(&Home::at(sandbox.state())).unwrap().unwrap());
     let call = |method, params| connection.borrow_mut().call_raw(method, params).unwrap();

@@ -55,22 +55,6 @@ fn five_pending_tasks_follow_the_hosts_events() {
 }
 
 #[test]
-fn only_relevant_decisions_are_cited_the_closest_first() {
-    let sandbox = Sandbox::new();
-    let earlier = Player::new(&sandbox);
-    for report in [
-        "Refund retries use an idempotency key in Redis.",
-        "Refund retries stop after an hour.",
-        "The logo is blue.",
-    ] {
-        earlier.finish(&earlier.spawn("Explore", "look"), report);
-    }
-    let call = Player::named(&sandbox, "s2").request("Plan", "Move the idempotency key of refund retries");
-    assert!(call.prompt().find("Redis").unwrap() < call.prompt().find("an hour").unwrap());
-    assert_lacks(call.prompt(), &["logo"]);
-}
-
-#[test]
 fn everything_shares_one_budget() {
     let sandbox = Sandbox::new();
     sandbox.configure("[briefs]\ncontext_budget = 1000\n");

@@ -45,7 +45,7 @@ fn a_long_report_is_carried_whole_through_three_background_agents() {
     CHAIN.iter().for_each(|(key, role)| lab.script(key, [say(report_of(role))]));
     orchestrate(
         &lab,
-        |heard, role| heard.contains(&format!("orchd: {role} has reported. Next:")),
+        |heard, role| heard.contains(&format!("orchd: {role} has reported.")),
         |key, role| background("general-purpose", &format!("{key}. As the {role} agent, go on")),
     );
     lab.claude("MAIN go", &ACCEPT_EDITS);
@@ -145,7 +145,7 @@ fn a_resumed_agent_gets_its_new_handoff_and_a_workflow_agent_is_tracked() {
     assert_holds(&lab.sent_to("TESTER"), &["Cart.tsx"]);
     let executions = session(&lab)["executions"].take();
     assert_eq!(column(&executions, "summary"), ["Second report.", "The form is in Cart.tsx.", "Flowed."]);
-    assert_eq!(column(&handoffs(&lab), "status"), ["unconfirmed", "pending"]);
+    assert_eq!(column(&handoffs(&lab), "status"), ["unconfirmed", "delivered", "pending"]);
 }
 
 #[test]

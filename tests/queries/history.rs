@@ -18,7 +18,7 @@ fn compliance_sets_both_rates_against_the_target() {
     delegate(&sandbox, "s2", "a3", "## Agent Context\nYou count.\n## Task\nCount.", "Three.");
 
     let report = sandbox.orchd(&["compliance"]);
-    assert_eq!(row(&report, "Unaided"), "Unaided: 33.3%, which is below the target of 85%");
+    assert_eq!(row(&report, "Unaided"), "Unaided: 33.3%");
     assert_eq!(row(&report, "Final"), "Final: 100%, which meets the target of 85%");
     assert_eq!(row(&report, "backend"), "backend-system-architect 1 1 0% 100% met");
     assert_holds(&row(&report, sandbox.project.to_str().unwrap()), &[" 3 2 33.3% 100% met"]);

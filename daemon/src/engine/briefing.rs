@@ -6,24 +6,24 @@ use orchd_proto::event::TaskState;
 
 use super::board::board_of;
 use super::facts::Facts;
+use super::passing::{self, Receipt, Recipient, Selection};
+use super::report_files::ReportFiles;
 use super::transaction::Transaction;
 use crate::error::Result;
 use crate::policy::agent::Agent;
+use crate::policy::brief::recent::{self, Offer, Wishes};
+use crate::policy::brief::records;
 use crate::policy::brief::reports::{self, Report};
 use crate::policy::brief::staging::{self, Material};
 use crate::policy::brief::{self, Sections};
-use crate::policy::catalog::keywords;
 use crate::policy::execution::{Call, StepRef};
+use crate::policy::handoff::Delivery;
 use crate::policy::message::message;
-
 use crate::policy::session::Session;
-use crate::policy::text::{clip, head};
+use crate::policy::text::{clip, length};
 
-use crate::store::Tx;
-
-/// More handoffs than this wait for the role's next agent.
-const MAX_HANDOFFS: usize = 12;
-const SEARCH_WORDS: usize = 8;
+/// The host takes so little at an agent's start that only this many reports go there as text.
+const CARRIED_AT_START: usize = 4;
 
 /// What a run's step adds to its agent's brief.
 pub struct StepBrief {
@@ -36,7 +36,7 @@ pub struct StepBrief {
     pub reports: Vec<Report>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Request<'a> {
     pub task: &'a str,
     /// Whether the host withholds the user's and the project's rules from the agent.
@@ -47,6 +47,10 @@ pub struct Request<'a> {
     /// False for a prompt that was built elsewhere, which gets only what is addressed to it.
     pub with_context: bool,
     pub with_handoffs: bool,
+    /// Whether the agent has a tool that runs commands.
+    pub may_run_tests: bool,
+    /// Set for a new agent in a conversation, which gets the reports of its parent's earlier ones.
+    pub recipient: Option<Recipient>,
     pub step: Option<&'a StepBrief>,
     pub session: Option<&'a Session>,
     /// Where the agent may read the reports that do not fit.
@@ -56,12 +60,15 @@ pub struct Request<'a> {
 impl<'a> Request<'a> {
     pub fn for_call(call: &'a Call, session: &'a Session, facts: &'a Facts) -> Result<Self> {
         let catalog = facts.catalog()?;
+        let own_agent = catalog.of_type(&call.subagent_type);
         Ok(Self {
             task: &call.task,
             needs_rules: facts.host.lacks_rules(&call.subagent_type),
             role: call.role_to_give.as_ref().or(call.own_role.as_ref()).unwrap_or(&call.subagent_type),
             to_give: call.role_to_give.as_ref().and_then(|name| catalog.get(name)),
             with_context: !call.self_briefed,
+            may_run_tests: !own_agent.is_some_and(|agent| catalog.traits(&agent.name).cannot_run_commands),
+            recipient: Some(Recipient::of(call, session)),
             session: Some(session),
             ..Self::for_task("", "", &session.start_folder)
         })
@@ -76,6 +83,8 @@ impl<'a> Request<'a> {
             to_give: None,
             with_context: true,
             with_handoffs: true,
+            may_run_tests: true,
+            recipient: None,
             step: None,
             session: None,
             folder,
@@ -88,18 +97,21 @@ pub struct Brief {
     pub handoffs: Vec<String>,
     /// The longest chain of declarations among them.
     pub chain: Vec<String>,
+    pub offer: Offer,
 }
 
 /// A brief for a prompt, within the budgets of the settings.
 pub fn for_prompt(transaction: &Transaction, facts: &Facts, request: &Request) -> Result<Brief> {
-    let tx = transaction.tx;
-    let settings = facts.settings();
-    let (reports, chain) = addressed_reports(tx, facts, request)?;
+    let (briefs, budget) = (&facts.settings().briefs, facts.settings().handoffs.budget);
+    let selection = select(transaction, facts, request, recent::MAX_LATEST)?;
     let mut sections =
-        sections(tx, facts, request, settings.briefs.definition_budget, settings.briefs.context_budget)?;
+        sections(transaction, facts, request, briefs.definition_budget, briefs.context_budget)?;
+    let list = list_of(transaction, facts, request, &selection)?;
     sections.handoffs =
-        report_section(transaction, facts, &reports, settings.handoffs.budget, request.folder)?;
-    Ok(Brief { sections, handoffs: reports.into_iter().map(|report| report.id).collect(), chain })
+        with_list(&report_section(transaction, facts, request, &selection.carried, budget)?, &list);
+    let Selection { carried, pasted, chain, offer, .. } = selection;
+    let handoffs = carried.into_iter().map(|report| report.id).chain(pasted).collect();
+    Ok(Brief { sections, handoffs: without_offered(handoffs, &offer), chain, offer })
 }
 
 /// A brief to send at an agent's start, within the host's limit, and the handoffs in it.
@@ -108,72 +120,105 @@ pub fn for_start(
     facts: &Facts,
     request: &Request,
 ) -> Result<(String, Vec<String>)> {
-    let tx = transaction.tx;
     let briefs = &facts.settings().briefs;
-    let (mut reports, _) = addressed_reports(tx, facts, request)?;
-    let (definition, context) = if reports.is_empty() { (5_000, 2_000) } else { (2_000, 1_000) };
-    let mut sections = sections(
-        tx,
-        facts,
-        request,
-        briefs.definition_budget.min(definition),
-        briefs.context_budget.min(context),
-    )?;
+    let mut selection = select(transaction, facts, request, CARRIED_AT_START)?;
+    let (definition, context) = match (selection.carried.is_empty(), selection.listed.is_empty()) {
+        (true, true) => (5_000, 2_000),
+        (false, _) | (_, false) => (2_000, 1_000),
+    };
+    let (definition, context) =
+        (briefs.definition_budget.min(definition), briefs.context_budget.min(context));
+    let mut sections = sections(transaction, facts, request, definition, context)?;
     sections.instructions = clip(&sections.instructions, 2_000);
-    let units = |text: &str| text.encode_utf16().count();
-    let room = facts.host.max_context.saturating_sub(units(&sections.clone().without_task()));
-    reports.truncate(room / (2 * reports::FRAME));
-    let mut budget = facts.settings().handoffs.budget.min(room - reports.len() * reports::FRAME);
-    sections.handoffs = report_section(transaction, facts, &reports, budget, request.folder)?;
+
+    let mut left_out = Vec::new();
+    for report in selection.listed.drain(..selection.listed.len().saturating_sub(recent::LISTED)) {
+        left_out.extend(request.recipient.as_ref().map(|to| report.handoff_to(&to.execution_id).to_string()));
+    }
+    let list = list_of(transaction, facts, request, &selection)?;
     // The host counts an emoji as two.
-    while budget > 0 && units(&sections.handoffs) > room {
+    let units = |text: &str| text.encode_utf16().count();
+    let taken = units(&sections.clone().without_task()) + units(&list) + "\n\n## Handoffs\n\n\n\n".len();
+    let room = facts.host.max_context.saturating_sub(taken);
+    let Selection { mut carried, mut offer, .. } = selection;
+    left_out.extend(carried.drain(carried.len().min(room / (2 * reports::FRAME))..).map(|report| report.id));
+    let mut budget = facts.settings().handoffs.budget.min(room - carried.len() * reports::FRAME);
+    let mut texts = report_section(transaction, facts, request, &carried, budget)?;
+    while budget > 0 && units(&texts) > room {
         budget /= 2;
-        sections.handoffs = report_section(transaction, facts, &reports, budget, request.folder)?;
+        texts = report_section(transaction, facts, request, &carried, budget)?;
     }
-    Ok((
-        clip(&sections.without_task(), facts.host.max_context),
-        reports.into_iter().map(|report| report.id).collect(),
-    ))
+    sections.handoffs = with_list(&texts, &list);
+
+    offer.reports.retain(|offered| !left_out.iter().any(|id| **id == *offered.id));
+    if let (Some(session), Some(recipient)) = (request.session, &request.recipient) {
+        let receipt = Receipt { session, recipient, role: request.role, delivery: Delivery::AtStart };
+        passing::record(transaction, facts, &offer, &receipt)?;
+    }
+    let handoffs = without_offered(carried.into_iter().map(|report| report.id).collect(), &offer);
+    Ok((clip(&sections.without_task(), facts.host.max_context), handoffs))
 }
 
-/// The ids of the handoffs that wait for a role.
-pub fn handoffs_for(tx: &Tx, facts: &Facts, session: &Session, role: &str) -> Result<Vec<String>> {
-    let catalog = facts.catalog()?;
-    let pending = tx.pending_handoffs(session.id())?.into_iter();
-    Ok(pending.filter(|(_, recipient)| catalog.same_role(recipient, role)).map(|(id, _)| id).collect())
-}
-
-/// The reports that the task does not hold yet, and the chain that led to them.
-fn addressed_reports(tx: &Tx, facts: &Facts, request: &Request) -> Result<(Vec<Report>, Vec<String>)> {
-    let mut addressed = request.step.map(|step| step.reports.clone()).unwrap_or_default();
-    let mut chain = Vec::new();
-    if let Some(session) = request.session.filter(|_| request.with_handoffs) {
-        for id in handoffs_for(tx, facts, session, request.role)?.into_iter().take(MAX_HANDOFFS) {
-            let Some((handoff, text)) = tx.handoff_with_report(&id)? else { continue };
-            chain = std::cmp::max_by_key(chain, handoff.chain, Vec::len);
-            addressed.push(Report { id, sender: handoff.from, text });
+fn select(
+    transaction: &Transaction,
+    facts: &Facts,
+    request: &Request,
+    max_carried: usize,
+) -> Result<Selection> {
+    if let Some(step) = request.step {
+        return Ok(passing::for_step(&step.reports, &format!("{}\n{}", request.task, step.instructions)));
+    }
+    match request.session {
+        Some(session) if request.with_handoffs => {
+            let Request { task, role, recipient, .. } = request;
+            let spawn = passing::Spawn { session, task, role, recipient: recipient.as_ref() };
+            passing::for_spawn(transaction.tx, facts, &spawn, max_carried)
         }
+        Some(_) | None => Ok(Selection::default()),
     }
-    addressed.retain(|report| !reports::is_in(request.task, &report.id));
-    Ok((addressed, chain))
+}
+
+/// An offered report waits for nobody else if its recipient fails, so it is not tracked with those that do.
+fn without_offered(mut handoffs: Vec<String>, offer: &Offer) -> Vec<String> {
+    handoffs.retain(|id| !offer.reports.iter().any(|offered| *offered.id == **id));
+    handoffs
+}
+
+fn with_list(reports: &str, list: &str) -> String {
+    format!("{reports}\n\n{list}").trim().to_owned()
+}
+
+fn list_of(
+    transaction: &Transaction,
+    facts: &Facts,
+    request: &Request,
+    selection: &Selection,
+) -> Result<String> {
+    if selection.listed.is_empty() {
+        return Ok(String::new());
+    }
+    let files = ReportFiles::under(transaction, facts, request.folder)?;
+    let entries: Vec<_> =
+        selection.listed.iter().map(|report| (report.label(), files.place_of(report))).collect();
+    Ok(reports::list(&entries))
 }
 
 fn report_section(
     transaction: &Transaction,
     facts: &Facts,
+    request: &Request,
     reports: &[Report],
     budget: usize,
-    folder: &Path,
 ) -> Result<String> {
-    let report_folder = if reports::all_fit(reports, budget) { None } else { facts.report_folder(folder)? };
-    Ok(reports::section(reports, budget, |report| {
-        let path = transaction.queue_report_file(report_folder.as_ref()?, &report.text);
-        Some(path.display().to_string())
-    }))
+    if reports.iter().map(|report| length(&report.text)).sum::<usize>() <= budget {
+        return Ok(reports::section(reports, budget, |_| None));
+    }
+    let files = ReportFiles::under(transaction, facts, request.folder)?;
+    Ok(reports::section(reports, budget, |report| files.keep_text(request.session?.id(), &report.text)))
 }
 
 fn sections(
-    tx: &Tx,
+    transaction: &Transaction,
     facts: &Facts,
     request: &Request,
     definition_budget: usize,
@@ -190,24 +235,30 @@ fn sections(
     }
     if request.with_context && context_budget > 0 {
         let task = format!("{}\n{}", request.task, sections.instructions);
-        sections.project_context = project_context(tx, facts, request, &task, context_budget)?;
+        sections.project_context = project_context(transaction, facts, request, &task, context_budget)?;
     }
     Ok(sections)
 }
 
-fn project_context(tx: &Tx, facts: &Facts, request: &Request, task: &str, budget: usize) -> Result<String> {
+fn project_context(
+    transaction: &Transaction,
+    facts: &Facts,
+    request: &Request,
+    task: &str,
+    budget: usize,
+) -> Result<String> {
+    let tx = transaction.tx;
     let rules = if request.needs_rules { facts.rules()? } else { &[] };
     let mut issues = Vec::new();
     for number in staging::issue_numbers(task) {
         issues.extend(facts.issue_file(number)?);
     }
-    let mut words = keywords(head(task, 500));
-    words.truncate(SEARCH_WORDS);
     let mut material = Material {
         rules,
         technologies: &facts.stack()?.technologies,
         test_command: facts.stack()?.test_command.as_deref(),
-        decisions: tx.shared_decisions(&facts.project, &words)?,
+        may_run_tests: request.may_run_tests,
+        records: earlier_records(transaction, facts, request)?,
         issues,
         ..Material::default()
     };
@@ -217,4 +268,34 @@ fn project_context(tx: &Tx, facts: &Facts, request: &Request, task: &str, budget
         material.notes.retain(|note| !note.value.is_empty());
     }
     Ok(staging::section(material, task, request.role, facts.catalog()?, budget))
+}
+
+/// A line for each of the latest reports of other conversations about a file that the task names.
+fn earlier_records(transaction: &Transaction, facts: &Facts, request: &Request) -> Result<Vec<String>> {
+    if !facts.settings().briefs.earlier_records || request.step.is_some() {
+        return Ok(Vec::new());
+    }
+    // A step's own subagents belong to its run as much as the step does.
+    if request.session.is_some_and(Session::is_worker) || Wishes::of(request.task).only_named {
+        return Ok(Vec::new());
+    }
+    let own_session = request.session.map_or("", |session| session.id());
+    let mut cited = Vec::new();
+    for file in records::files_in(request.task, &facts.project) {
+        let candidates =
+            transaction.tx.records_about(&facts.project, records::file_name(&file), own_session)?;
+        cited.extend(records::about(&file, candidates));
+    }
+    if cited.is_empty() {
+        return Ok(Vec::new());
+    }
+    cited.sort_by_key(|record| std::cmp::Reverse(record.report.number));
+    cited.dedup_by_key(|record| record.report.number);
+    let files = ReportFiles::under(transaction, facts, request.folder)?;
+    let line = |record: &records::Record| {
+        let (day, label) = (record.report.time.strftime("%Y-%m-%d"), record.report.label());
+        let tie = if record.changed { "changed" } else { "was asked about" };
+        format!("{day}: {label} {tie} {}. Its report: {}", record.path, files.place_of(&record.report))
+    };
+    Ok(cited.iter().take(records::MAX_CITED).map(line).collect())
 }

@@ -14,7 +14,7 @@ use super::gather::Gatherer;
 use super::notice::StorageNotice;
 use super::remembered_runs::RememberedRuns;
 use super::tracking;
-use super::transaction::{Effects, Transaction, require_absolute};
+use super::transaction::{Content, Effects, Transaction, require_absolute};
 use crate::error::{Error, Result};
 use crate::project::{Projects, reports};
 use crate::store::{Database, Tx};
@@ -137,10 +137,21 @@ impl Engine {
         }
     }
 
+    fn write_report_file(&self, path: &Path, content: Content) -> anyhow::Result<()> {
+        if path.exists() {
+            return Ok(());
+        }
+        let text = match content {
+            Content::Text(text) => text,
+            Content::Stored(id) => self.database.read(|tx| tx.report(&id))?,
+        };
+        Ok(reports::keep(path, &text)?)
+    }
+
     /// The commit stands, so a failure here is only logged.
     fn carry_out(&self, effects: Effects) {
-        for (path, report) in &effects.report_files {
-            if let Err(error) = reports::keep(path, report) {
+        for (path, content) in effects.report_files {
+            if let Err(error) = self.write_report_file(&path, content) {
                 tracing::warn!("cannot write {}: {error}", path.display());
             }
         }

@@ -73,7 +73,7 @@ fn read(project: &Project, need: Need, into: &mut Gathered) {
             into.paths_in_project.insert((cwd, paths), within);
         }
         Need::ReportFolder(folder) => {
-            let prepared = reports::prepare_folder(&folder).inspect_err(|error| {
+            let prepared = reports::folder(&folder).inspect_err(|error| {
                 tracing::warn!("cannot keep a report under {}: {error}", folder.display())
             });
             into.report_folders.insert(folder, prepared.ok());

@@ -103,16 +103,17 @@ fn likely_needs(event: &Event, facts: &Facts) -> Vec<Need> {
         EventKind::SessionStarted(_) => vec![Need::Library, Need::Git],
         EventKind::Prompt(_) | EventKind::Command(_) => vec![Need::Library, Need::Pipelines],
         EventKind::ToolRequested(ToolCall { tool: Tool::Spawn(spawn), .. }) => {
-            let mut needs = vec![Need::Library, Need::Stack];
+            let mut needs = vec![Need::Library, Need::Stack, Need::ReportFolder(facts.folder.clone())];
             if facts.host.lacks_rules(&spawn.subagent_type) {
                 needs.push(Need::Rules);
             }
             needs.extend(staging::issue_numbers(&spawn.prompt).into_iter().map(Need::IssueFile));
             needs
         }
-        EventKind::ToolFinished(ToolCall { tool: Tool::Spawn(_), .. }, _) | EventKind::Notifications(_) => {
-            vec![Need::Library]
+        EventKind::ToolFinished(ToolCall { tool: Tool::Spawn(_), .. }, _) => {
+            vec![Need::Library, Need::ReportFolder(facts.folder.clone())]
         }
+        EventKind::Notifications(_) => vec![Need::Library],
         EventKind::ToolRequested(call) if !is_subagent && guard::applies(&facts.settings().guard, false) => {
             written_by(call)
         }

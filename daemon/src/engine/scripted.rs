@@ -2,9 +2,11 @@
 
 use crate::engine::briefing::{self, Request};
 use crate::engine::context::Context;
+use crate::engine::passing::{self, Receipt, Recipient};
 use crate::error::Result;
 use crate::policy::brief;
 use crate::policy::execution::{Call, Ending, Execution, Launch, Work};
+use crate::policy::handoff::Delivery;
 use crate::policy::redact::redact;
 
 pub struct Completion {
@@ -15,11 +17,14 @@ pub struct Completion {
 
 /// A running execution that is not stored yet. The caller is handed its brief, which counts as delivery.
 pub fn prepare(context: &mut Context, call_id: &str, request: Request) -> Result<Execution> {
-    let brief = briefing::for_prompt(
-        context.transaction,
-        context.facts,
-        &Request { session: Some(&context.session), ..request },
-    )?;
+    let session = &context.session;
+    let recipient = Recipient { execution_id: Execution::id_for_call(session, call_id), parent: None };
+    let in_session =
+        Request { session: Some(session), recipient: Some(recipient.clone()), ..request.clone() };
+    let brief = briefing::for_prompt(context.transaction, context.facts, &in_session)?;
+    let receipt =
+        Receipt { session, recipient: &recipient, role: request.role, delivery: Delivery::InPrompt };
+    passing::record(context.transaction, context.facts, &brief.offer, &receipt)?;
     let additions = brief.sections.around(request.task);
     context.count_injection(additions.before.len() + additions.after.len())?;
     let host = context.facts.host;

@@ -9,9 +9,9 @@ use orchd_proto::rpc::Change;
 use super::facts::{Facts, Need, Restart};
 use crate::error::{Error, Result};
 use crate::policy::execution::Execution;
-use crate::policy::ids::ExecutionId;
+use crate::policy::ids::{ExecutionId, ReportId};
 use crate::policy::redact::redact;
-use crate::policy::text::{derived_id, gist};
+use crate::policy::text::gist;
 use crate::store::Tx;
 
 pub struct Transaction<'a> {
@@ -29,10 +29,16 @@ pub struct Transaction<'a> {
 #[derive(Default)]
 pub struct Effects {
     pub changes: Vec<Change>,
-    /// Each file's path and text.
-    pub report_files: Vec<(PathBuf, String)>,
+    pub report_files: Vec<(PathBuf, Content)>,
     /// Whether to empty the write-ahead log.
     pub scrub: bool,
+}
+
+/// What a report's file is to hold, unless it exists.
+pub enum Content {
+    Text(String),
+    /// Nearly always the file exists, so its text is not read before it is needed.
+    Stored(ReportId),
 }
 
 impl<'a> Transaction<'a> {
@@ -91,11 +97,9 @@ impl<'a> Transaction<'a> {
         !self.effects.borrow().changes.is_empty()
     }
 
-    /// Has a report written to a file after the commit, and returns the path that the file will have.
-    pub fn queue_report_file(&self, report_folder: &Path, report: &str) -> PathBuf {
-        let path = report_folder.join(format!("{}.md", derived_id("H", &[report])));
-        self.effects.borrow_mut().report_files.push((path.clone(), report.to_owned()));
-        path
+    /// Has a report written to a file after the commit, unless that exists.
+    pub fn queue_report_file(&self, path: PathBuf, content: Content) {
+        self.effects.borrow_mut().report_files.push((path, content));
     }
 
     /// Has the log emptied after the commit, since it still holds a text that was erased.

@@ -25,7 +25,7 @@ impl<'a> Casting<'a> {
         let uncast = Self { subagent_type, own_role: None, to_give: None, self_briefed: false };
         if !catalog.host().lacks_role(subagent_type) {
             Self {
-                own_role: Some(catalog.get(subagent_type).map_or(subagent_type, |agent| &agent.name)),
+                own_role: Some(catalog.of_type(subagent_type).map_or(subagent_type, |agent| &agent.name)),
                 ..uncast
             }
         } else if compliance::markers(&spawn.prompt, catalog).is_empty() {

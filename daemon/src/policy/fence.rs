@@ -6,14 +6,15 @@ use regex::{Captures, Regex};
 
 const TAG: &str = "orchd-data";
 
-/// A brief's headings, a directive's opening, a step tag, and the fence's own tags.
+/// A brief's headings, a directive's opening, a step's or reports' tag, and the fence's own tags.
 static FORGEABLE: LazyLock<Regex> = LazyLock::new(|| {
     let gap = r"[ \t\u{a0}\u{2000}-\u{200d}\u{2060}\u{3000}\u{feff}]*";
     let name = format!("(?:agent|project|additional){gap}context|handoffs|task|output{gap}format");
     // "## Task summary" and "README.md#task" are the report's own.
     let heading = format!(r"(?:##+|^{gap}#){gap}(?<heading>agent{gap}context|(?:{name}){gap}(?::|\r?$))");
-    let tags =
-        format!(r"\[{gap}system{gap}directive|\[{gap}orchd{gap}-{gap}step|<{gap}/?{gap}orchd{gap}-{gap}data");
+    let tags = format!(
+        r"\[{gap}system{gap}directive|\[{gap}orchd{gap}-{gap}(?:step|reports)|<{gap}/?{gap}orchd{gap}-{gap}data"
+    );
     Regex::new(&format!("(?im){heading}|{tags}")).expect("a valid pattern")
 });
 
@@ -23,6 +24,7 @@ pub fn defuse(text: &str) -> String {
         Some(heading) => format!("(quoted heading) {}", heading.as_str()),
         None if found[0].starts_with('<') => "(quoted tag) <data".to_owned(),
         None if found[0].to_ascii_lowercase().ends_with("step") => "(quoted tag) [step".to_owned(),
+        None if found[0].to_lowercase().ends_with("reports") => "(quoted tag) [reports".to_owned(),
         None => "(quoted) [directive".to_owned(),
     };
     FORGEABLE.replace_all(text, quoted).into_owned()

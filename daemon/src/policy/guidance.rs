@@ -1,7 +1,7 @@
 //! What the main agent hears about delegating.
 
 use orchd_proto::pipeline::Pipeline;
-use orchd_proto::settings::Orchestration;
+use orchd_proto::settings::{Orchestration, Settings};
 
 use super::agent::Agent;
 use super::brief::definition;
@@ -15,13 +15,21 @@ use super::text::{clip, gist, has_phrase, head};
 const MAX_TOOLS: usize = 200;
 const MAX_HINT: usize = 450;
 const MAX_DEFINITION: usize = 4_000;
+/// An agent with this share of the best score is worth a mention.
+const CLOSE: f32 = 0.5;
 
 fn tools(settings: &Orchestration) -> String {
     gist(&settings.tools.join(", "), MAX_TOOLS)
 }
 
-pub fn protocol(settings: &Orchestration) -> String {
-    message!("protocol", "tools": tools(settings), "hint": gist(&settings.workflow_hint, MAX_HINT))
+pub fn protocol(settings: &Settings) -> String {
+    message!(
+        "protocol",
+        "tools": tools(&settings.orchestration),
+        "hint": gist(&settings.orchestration.workflow_hint, MAX_HINT),
+        "mode": settings.briefs.mode,
+        "recent": settings.handoffs.recent,
+    )
 }
 
 pub fn mandate(agent: &Agent) -> String {
@@ -37,13 +45,16 @@ pub fn smart_context(
     settings: &Orchestration,
     catalog: &Catalog,
 ) -> String {
-    let ranked = catalog.find(prompt, 3).ranked;
-    let others: Vec<_> =
-        ranked.iter().map(|(agent, _)| agent.name.as_str()).filter(|name| *name != chosen.name).collect();
+    let mut others = Vec::new();
+    if let [(first, best), rest @ ..] = catalog.find(prompt, 3).ranked.as_slice()
+        && first.name == chosen.name
+    {
+        let close = rest.iter().filter(|(_, score)| *score >= CLOSE * best);
+        others.extend(close.map(|(agent, _)| agent.name.clone()));
+    }
     message!(
         "smart_context",
         "reason": verdict.reason,
-        "confidence": format!("{:.2}", verdict.confidence),
         "agent": how_to_spawn(&chosen.name, catalog),
         "others": others.join(", "),
         "tools": tools(settings),

@@ -33,6 +33,20 @@ pub fn gist(text: &str, limit: usize) -> String {
     clip(&text.split_whitespace().take(limit).collect::<Vec<_>>().join(" "), limit)
 }
 
+/// The first sentence that is no heading, on one line. A longer one than `limit` is cut between words.
+pub fn first_sentence(text: &str, limit: usize) -> String {
+    let is_prose = |line: &&str| !line.starts_with('#') && line.contains(char::is_alphanumeric);
+    let line = text.lines().map(str::trim).find(is_prose).unwrap_or(text);
+    // A stop after the first word or two is that of a label or an abbreviation.
+    let end =
+        line.match_indices(". ").map(|(at, _)| at + 1).find(|&end| line[..end].matches(' ').count() > 1);
+    let sentence = gist(&line[..end.unwrap_or(line.len())], limit);
+    match sentence.strip_suffix('…').and_then(|cut| cut.rsplit_once(' ')) {
+        Some((whole_words, _)) => format!("{whole_words} …"),
+        None => sentence,
+    }
+}
+
 /// Divides a budget among texts of these lengths: short ones stay whole, and long ones share the rest.
 pub fn fair_shares(lengths: &[usize], budget: usize) -> Vec<usize> {
     let mut shortest_first: Vec<_> = (0..lengths.len()).collect();

@@ -1,22 +1,16 @@
 use std::path::Path;
 
-use orchd_proto::rpc::{ExecutionStatus, Page};
+use orchd_proto::rpc::Page;
 use rusqlite::params;
 
 use super::{Among, Tx, limit_and_offset, stored};
 use crate::error::Result;
 use crate::policy::decision::Decision;
 use crate::policy::redact::redact;
-use crate::policy::text::{digest, head};
+use crate::policy::text::head;
 
 /// How much of a report can be searched, in characters.
 const SEARCHED: usize = 8_000;
-/// The latest matches, among which the relevant ones are looked for.
-const CANDIDATES: u32 = 12;
-
-fn project_token(project: &Path) -> String {
-    format!("p{:x}", digest(&project.to_string_lossy()))
-}
 
 /// A word as an FTS5 string, so that it is never read as query syntax.
 fn quoted(word: &str) -> String {
@@ -46,13 +40,10 @@ impl Tx<'_> {
             "INSERT INTO decisions (number, id, execution_id, session_id, project, time_us, record) VALUES (?, ?, ?, ?, ?, ?, ?)",
             params![number, id, execution_id, session_id, project.to_string_lossy(), time.as_microsecond(), record],
         )?;
-        // A report that was handed off goes to its recipients alone.
-        let is_shared =
-            decision.status == ExecutionStatus::Completed && decision.downstream_agents.is_empty();
         let words = format!("{id} {agent} {category} {task} {summary} {}", head(report, SEARCHED));
         self.change(
-            "INSERT INTO decision_words (rowid, shared_in, words) VALUES (?, ?, ?)",
-            params![number, is_shared.then(|| project_token(project)), redact(&words)],
+            "INSERT INTO decision_words (rowid, words) VALUES (?, ?)",
+            params![number, redact(&words)],
         )?;
         Ok(())
     }
@@ -88,18 +79,5 @@ impl Tx<'_> {
              WHERE decision_words MATCH ?4 AND {condition} ORDER BY rank LIMIT ?2 OFFSET ?3"
         );
         self.records(&sql, params![key, limit, offset, format!("words: ({})", words.join(" "))])
-    }
-
-    /// The latest decisions that a brief may cite and that hold any of these words.
-    pub fn shared_decisions(&self, project: &Path, words: &[String]) -> Result<Vec<Decision>> {
-        if words.is_empty() {
-            return Ok(Vec::new());
-        }
-        let any_word = words.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" OR ");
-        self.records(
-            "SELECT record FROM decision_words CROSS JOIN decisions ON number = decision_words.rowid
-             WHERE decision_words MATCH ? ORDER BY decision_words.rowid DESC LIMIT ?",
-            params![format!("shared_in: {} AND words: ({any_word})", project_token(project)), CANDIDATES],
-        )
     }
 }

@@ -1,5 +1,6 @@
 //! All SQL. Keys in well-known formats are redacted here, on the way in.
 
+mod agent_reports;
 mod capabilities;
 mod compliance;
 mod database;

@@ -8,6 +8,34 @@ pub const OTHER_KEYS: &str = "tools disallowedTools allowed-tools permissionMode
     memory background effort isolation color initialPrompt argument-hint disable-model-invocation user-invocable \
     when_to_use";
 
+/// The tools that an agent's header gives it.
+pub struct Tools {
+    allowed: Option<String>,
+    disallowed: Option<String>,
+}
+
+impl Tools {
+    /// `field` gives a field's value, with commas between a list's items.
+    pub fn of(field: impl Fn(&str) -> Option<String>) -> Self {
+        Self { allowed: field("tools"), disallowed: field("disallowedTools") }
+    }
+
+    pub fn can_write(&self) -> bool {
+        self.has("Write") || self.has("Edit")
+    }
+
+    pub fn can_run_commands(&self) -> bool {
+        self.has(super::PROFILE.words.shell_tool)
+    }
+
+    fn has(&self, tool: &str) -> bool {
+        // `Bash(git:*)` among the tools gives the tool, and among the disallowed ones it does not take it away.
+        let gives = |entry: &str| entry == "*" || entry.split('(').next() == Some(tool);
+        self.allowed.as_ref().is_none_or(|list| list.split([',', ' ']).any(gives))
+            && !self.disallowed.as_ref().is_some_and(|list| list.split([',', ' ']).any(|entry| entry == tool))
+    }
+}
+
 /// Why the host skips an agent's file.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Objection {

@@ -23,6 +23,10 @@ pub const STATE_FILE: &str = ".claude.json";
 /// The main file of rules, in a project and in the user's folder.
 pub const RULES: &str = PROFILE.words.rules_file;
 pub const PROJECT_RULES: [&str; 3] = [RULES, ".claude/CLAUDE.md", "CLAUDE.local.md"];
+/// The host reads these only in a project that has none of those.
+pub const FALLBACK_PROJECT_RULES: [&str; 2] = ["AGENTS.md", ".claude/AGENTS.md"];
+/// In the host's folder, a project's or the user's. It reads every Markdown file below.
+pub const RULES_FOLDER: &str = "rules";
 
 pub const ORCHD_FOLDER: &str = ".claude/orchd";
 pub const ORCHD_SETTINGS: &str = ".claude/orchd/config.toml";

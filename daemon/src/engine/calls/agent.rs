@@ -21,7 +21,7 @@ impl Call for AgentList {
     fn call(self, engine: &Engine) -> Result<Agents> {
         let files = engine.files(&self.cwd)?;
         Ok(Agents {
-            agents: files.catalog().agents().iter().map(Agent::entry).collect(),
+            agents: files.catalog().agents().map(Agent::entry).collect(),
             problems: files.library().problems.clone(),
         })
     }

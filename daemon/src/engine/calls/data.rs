@@ -1,5 +1,6 @@
 use std::fs::{self, File};
 use std::io::ErrorKind;
+use std::time::{Duration, SystemTime};
 
 use anyhow::Context;
 use jiff::Timestamp;
@@ -8,6 +9,7 @@ use orchd_proto::rpc::{
 };
 
 use crate::engine::executor::{Call, Engine};
+use crate::engine::report_files::subfolder_of;
 use crate::error::{Error, Result};
 use crate::project::{locate, reports};
 use crate::store::Among;
@@ -66,8 +68,12 @@ impl Call for DataForget {
         })?;
         engine.database.scrub()?;
         runs.iter().try_for_each(|(run_id, _)| engine.remove_run_folder(run_id))?;
-        for folder in sessions.iter().map(|session| &session.start_folder) {
-            reports::remove_all(folder)
+        for session in &sessions {
+            let folder = &session.start_folder;
+            // A file is written a moment after the event that names it.
+            let (from, until) = (session.view.started_at, SystemTime::from(session.view.last_event_at));
+            let active = SystemTime::from(from)..=until + Duration::from_secs(5);
+            reports::remove_session(folder, &subfolder_of(session.id()), active)
                 .with_context(|| format!("cannot remove the reports under {}", folder.display()))?;
         }
         let (event, summary) = (Self::NAME.into(), format!("sessions forgotten: {removed}"));

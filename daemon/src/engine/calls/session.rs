@@ -100,7 +100,7 @@ impl Call for ConfigGet {
 
 impl Call for ProtocolGet {
     fn call(self, engine: &Engine) -> Result<Text> {
-        Ok(Text { text: guidance::protocol(&engine.files(&self.cwd)?.settings().orchestration) })
+        Ok(Text { text: guidance::protocol(engine.files(&self.cwd)?.settings()) })
     }
 }
 

@@ -17,7 +17,7 @@ pub use lifecycle::ended as session_ended;
 pub use tools::paths_written_by;
 
 use super::context::Context;
-use super::tracking;
+use super::{passing, tracking};
 use crate::error::Result;
 use crate::policy::redact::redact;
 use crate::policy::text::gist;
@@ -55,6 +55,9 @@ fn apply(context: &mut Context, event: &Event, fallback_id: &str) -> Result<()> 
         EventKind::ToolRequested(_) | EventKind::ToolFinished(..) | EventKind::BatchEnded { .. }
     );
     context.session.memory.used_tools |= is_tool_use && agent.is_none();
+    if matches!(event.kind, EventKind::BatchEnded { .. }) {
+        passing::batch_ended(context, agent)?;
+    }
     match (&event.kind, agent) {
         (EventKind::SessionStarted(cause), None) => lifecycle::started(context, event, *cause),
         (EventKind::SessionEnded { cleared }, None) => lifecycle::ended(context, *cleared),

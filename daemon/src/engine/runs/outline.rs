@@ -58,6 +58,7 @@ fn whole_brief(
     let request = Request {
         to_give: agent,
         step: Some(&step_brief),
+        may_run_tests: false,
         ..Request::for_task(task, role, &run.setup().cwd)
     };
     Ok(briefing::for_prompt(transaction, facts, &request)?.sections.around(task).around(task))

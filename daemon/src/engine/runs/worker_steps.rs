@@ -112,8 +112,13 @@ fn brief_the_agent(
     claim.agent = agent.map(|agent| agent.entry());
     let role = agent.map(|agent| &agent.name).or(definition.agent.as_ref()).unwrap_or(&definition.id);
     let step_brief = brief_of(context.tx, run, step)?;
-    let request =
-        Request { to_give: agent, step: Some(&step_brief), ..Request::for_task(&claim.input, role, folder) };
+    let request = Request {
+        to_give: agent,
+        step: Some(&step_brief),
+        // The worker itself names the commands that a step may run.
+        may_run_tests: false,
+        ..Request::for_task(&claim.input, role, folder)
+    };
     let mut execution = scripted::prepare(context, call_id, request)?;
     if let Some(call) = &mut execution.call {
         call.model = claim.model.clone();

@@ -46,6 +46,7 @@ fn retract_outcomes(context: &Context, execution_id: &str) -> Result<()> {
             context.tx.delete_handoff(&handoff.id)?;
         }
     }
+    context.tx.delete_agent_report(execution_id)?;
     context.tx.delete_decision(execution_id)
 }
 

@@ -5,6 +5,7 @@ use orchd_proto::rpc::ExecutionStatus;
 use crate::engine::context::Context;
 use crate::engine::runs::StepInRun;
 use crate::error::Result;
+use crate::policy::brief::recent::NewReport;
 use crate::policy::decision::Decision;
 use crate::policy::execution::{Execution, Reminder};
 use crate::policy::handoff::{self, Delivery, Handoff, HandoffState, Route, Sender};
@@ -50,6 +51,9 @@ pub fn record(context: &mut Context, execution: &mut Execution, step: Option<&St
 
 /// Makes the execution's handoffs those of its present report, and returns their recipients.
 fn hand_off(context: &mut Context, execution: &Execution, step: Option<&StepInRun>) -> Result<Vec<String>> {
+    if let Some(report) = NewReport::of(execution, context.now) {
+        context.tx.save_agent_report(&report)?;
+    }
     let report = execution.report().unwrap_or_default();
     let mut handoffs = handoffs_of(context, execution, &report, step)?;
     let accepted = handoffs.iter().filter(|handoff| handoff.state != HandoffState::Refused);

@@ -1,6 +1,8 @@
 //! A subagent's brief: what orchd puts around its task.
 
 pub mod definition;
+pub mod recent;
+pub mod records;
 pub mod reports;
 pub mod staging;
 
@@ -101,6 +103,11 @@ impl Sections {
 /// Whether orchd built this prompt already.
 pub fn is_brief(prompt: &str) -> bool {
     directive::detect(prompt).contains(&DirectiveKind::SingleTaskOnly)
+}
+
+/// The task in a prompt that may have a brief around it.
+pub fn task_in(prompt: &str) -> &str {
+    prompt.split_once(&format!("{TASK}\n")).map_or(prompt, |(_, task)| task)
 }
 
 pub fn agent_context(agent: &Agent, budget: usize) -> String {

@@ -9,7 +9,8 @@ use super::{Catalog, keywords};
 impl Catalog {
     pub fn capabilities(&self, registered: &[Capability]) -> Vec<CapabilityEntry> {
         let count = self.agents.len() + self.others.len() + registered.len();
-        (0..count).map(|position| self.capability(registered, position, None)).collect()
+        let offered = (0..count).filter(|&position| self.is_offered(position));
+        offered.map(|position| self.capability(registered, position, None)).collect()
     }
 
     pub fn find_capabilities(
@@ -24,11 +25,19 @@ impl Catalog {
         let added = Index::new(&registered.iter().map(document).collect::<Vec<_>>());
         let scores =
             [self.index.scores(&query, Some(&added)), added.scores(&query, Some(&self.index))].concat();
-        let mut ranked: Vec<_> = scores.into_iter().enumerate().filter(|&(_, score)| score > 0.0).collect();
+        let mut ranked: Vec<_> = scores
+            .into_iter()
+            .enumerate()
+            .filter(|&(position, score)| score > 0.0 && self.is_offered(position))
+            .collect();
         ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
         let entries =
             ranked.into_iter().map(|(position, score)| self.capability(registered, position, Some(score)));
         entries.filter(|entry| kind.is_none_or(|kind| kind == entry.capability.kind)).take(limit).collect()
+    }
+
+    fn is_offered(&self, position: usize) -> bool {
+        self.traits.get(position).is_none_or(|traits| !traits.is_disabled)
     }
 
     /// Positions count the agents, then the others, then the registered.

@@ -9,19 +9,21 @@ mod phrase_table;
 mod query;
 mod ranking;
 mod text;
+mod traits;
 mod vocabulary;
 
 use std::collections::BTreeMap;
 
-use orchd_proto::profile::Profile;
+use orchd_proto::profile::{Profile, is_same_type};
 use orchd_proto::rpc::{Capability, Source};
 
 use super::agent::{Agent, GENERAL_CATEGORY, GENERALIST};
+use super::spawn::task::{self, Intent};
 use index::{Document, Index};
 use names::{Names, bare};
 use query::Query;
-pub use text::keywords;
-use vocabulary::Term;
+use text::keywords;
+pub use traits::Traits;
 
 const MAX_NEAR_NAMES: usize = 3;
 /// The Jaro-Winkler similarity from which a name is worth suggesting.
@@ -36,6 +38,8 @@ pub struct Catalog {
     index: Index,
     /// For each agent, the one that is offered when it matches.
     players: Vec<Option<usize>>,
+    /// One for each agent.
+    traits: Vec<Traits>,
     generalist: usize,
     host: &'static Profile,
 }
@@ -72,7 +76,29 @@ impl Catalog {
         };
         let players = agents.iter().map(player).collect();
         let generalist = names.position(GENERALIST).unwrap_or_default();
-        Self { agents, others, names, index, players, generalist, host }
+        let traits = vec![Traits::default(); agents.len()];
+        Self { agents, others, names, index, players, traits, generalist, host }
+    }
+
+    pub fn with_traits(mut self, traits_of: impl Fn(&Agent) -> Traits) -> Self {
+        self.traits = self.agents.iter().map(traits_of).collect();
+        for (player, traits) in self.players.iter_mut().zip(&self.traits) {
+            if traits.is_disabled {
+                *player = None;
+            }
+        }
+        self
+    }
+
+    /// An unknown name has no limits.
+    pub fn traits(&self, name: &str) -> Traits {
+        self.names.position(name).map(|position| self.traits[position]).unwrap_or_default()
+    }
+
+    /// The agent that the host starts for a spawn's type.
+    pub fn of_type(&self, subagent_type: &str) -> Option<&Agent> {
+        let alike = || self.agents.iter().find(|it| it.is_native() && is_same_type(&it.name, subagent_type));
+        self.get(subagent_type).or_else(alike)
     }
 
     /// The host that starts these agents.
@@ -80,8 +106,9 @@ impl Catalog {
         self.host
     }
 
-    pub fn agents(&self) -> &[Agent] {
-        &self.agents
+    /// All but the roles that are switched off, which only their name finds.
+    pub fn agents(&self) -> impl Iterator<Item = &Agent> {
+        self.agents.iter().zip(&self.traits).filter(|(_, traits)| !traits.is_disabled).map(|(agent, _)| agent)
     }
 
     /// The agent of that name in any letter case, or the one that plays that role.
@@ -102,19 +129,26 @@ impl Catalog {
             let part = if name.len() > 2 && known.contains(&name) { NEAR } else { 0.0 };
             strsim::jaro_winkler(&name, &known).max(part)
         };
-        let mut near: Vec<_> = self
-            .agents
-            .iter()
-            .map(|agent| (similarity(agent), agent))
-            .filter(|(it, _)| *it >= NEAR)
-            .collect();
+        let mut near: Vec<_> =
+            self.agents().map(|agent| (similarity(agent), agent)).filter(|(it, _)| *it >= NEAR).collect();
         near.sort_by(|a, b| b.0.total_cmp(&a.0));
         near.iter().take(MAX_NEAR_NAMES).map(|(_, agent)| agent.name.clone()).collect()
     }
 
     /// Ranks every agent but the generalist.
     pub fn find(&self, query: &str, limit: usize) -> Matches<'_> {
-        self.rank(&Query::new(query, &self.index.vocabulary, |_| false), limit)
+        let mut matches = self.rank(&Query::new(query, &self.index.vocabulary, |_| false), limit);
+        matches.confident &= matches.ranked.first().is_none_or(|(agent, _)| self.suits(agent, query));
+        matches
+    }
+
+    /// A role that only reads or judges suits a task that asks for that, and for no change.
+    fn suits(&self, agent: &Agent, prompt: &str) -> bool {
+        !self.only_reads(agent) || task::intent(prompt) == Intent::Read
+    }
+
+    fn only_reads(&self, agent: &Agent) -> bool {
+        traits::only_reads(agent, self.traits(&agent.name))
     }
 
     /// The agent that the prompt names, else a confident match, else `current`, else the generalist.
@@ -124,18 +158,16 @@ impl Catalog {
             let query =
                 Query::new(prompt, &self.index.vocabulary, |piece| mention::is_name(piece, &self.names));
             let matches = self.rank(&query, 1);
-            matches.ranked.first().filter(|_| matches.confident).map(|&(agent, _)| agent)
+            let &(agent, _) = matches.ranked.first()?;
+            if matches.confident && self.suits(agent, prompt) { Some(agent) } else { None }
         };
+        // The user chose this one, so only a plain request for changes rules it out.
+        let may_stand_in = |agent: &&Agent| !self.only_reads(agent) || task::intent(prompt) != Intent::Change;
         mention::named(prompt, &self.names)
             .map(|position| &self.agents[position])
             .or_else(matched)
-            .or_else(|| self.get(current?))
+            .or_else(|| self.get(current?).filter(may_stand_in))
             .unwrap_or(&self.agents[self.generalist])
-    }
-
-    /// Gives the distinct terms of one text after another. The agents' own words need no stemming.
-    pub fn term_reader(&self) -> impl FnMut(&str) -> foldhash::HashSet<Term> {
-        self.index.vocabulary.reader()
     }
 
     /// The agent whose title is a line of the prompt, and that line.

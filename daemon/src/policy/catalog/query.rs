@@ -2,6 +2,7 @@
 
 use super::text::words;
 use super::vocabulary::{Phrase, Term, Vocabulary, phrases};
+use crate::policy::spawn::task::without_exclusions;
 
 /// Only this much of a request is read.
 const MAX_BYTES: usize = 16 * 1024;
@@ -35,13 +36,13 @@ pub struct Wording {
 }
 
 impl Query {
-    /// Leaves out code blocks, paths, and what `skip` picks among the pieces between spaces.
+    /// Leaves out code blocks, paths, what the text says to leave alone, and what `skip` picks among the pieces between spaces.
     pub fn new(text: &str, vocabulary: &Vocabulary, skip: impl Fn(&str) -> bool) -> Self {
-        let text = text[..text.floor_char_boundary(MAX_BYTES)].to_lowercase();
+        let text = without_exclusions(&text[..text.floor_char_boundary(MAX_BYTES)]).to_lowercase();
         let lines = text.split("```").step_by(2).flat_map(str::lines);
         let sentences =
             lines.flat_map(|line| line.split(". ")).map(|it| it.trim_start_matches([' ', '*', '-']));
-        let mut sentences: Vec<_> = sentences.filter(|sentence| !sentence.is_empty()).collect();
+        let mut sentences: Vec<_> = sentences.filter(|sentence| !matches!(*sentence, "" | ".")).collect();
         let announced = sentences.iter().position(|it| opens(it, ANNOUNCEMENTS));
         let task = announced.or_else(|| {
             sentences.iter().position(|it| !opens(it, BACKGROUND) || opens(it, "we need,we want"))

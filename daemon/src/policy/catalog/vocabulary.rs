@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use foldhash::{HashMap, HashSet};
 use twox_hash::XxHash3_64;
 
-use super::text::{term, words};
+use super::text::term;
 
 /// How far apart two terms may stand and still be a phrase.
 const PHRASE_WINDOW: usize = 2;
@@ -44,15 +44,6 @@ impl Vocabulary {
 
     pub fn term(&self, word: &str) -> Option<Term> {
         self.0.get(&hash(word)).copied().unwrap_or_else(|| Term::of(word))
-    }
-
-    /// Gives the distinct terms of one text after another, and stems a word that it does not know only once.
-    pub fn reader(&self) -> impl FnMut(&str) -> HashSet<Term> {
-        let mut unknown = Self::default();
-        move |text| {
-            let term = |word| self.0.get(&hash(word)).copied().unwrap_or_else(|| unknown.learn(word));
-            words(&text.to_lowercase()).filter_map(term).collect()
-        }
     }
 }
 

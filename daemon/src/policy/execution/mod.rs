@@ -20,6 +20,7 @@ pub use verification::Reminder;
 pub use work::{Ending, Work};
 
 use super::brief::Additions;
+use super::brief::recent::Offer;
 use super::ids::{ExecutionId, SessionId};
 use super::report;
 use super::session::Session;
@@ -71,6 +72,8 @@ pub struct Call {
     pub step: Option<StepRef>,
     /// The agents whose declarations led to it.
     pub chain: Vec<String>,
+    /// The reports of its parent's earlier agents that its brief holds.
+    pub offer: Offer,
     /// Made over RPC, so no event of the host speaks of it.
     pub scripted: bool,
     pub launch: Option<Launch>,

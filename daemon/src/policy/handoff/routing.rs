@@ -60,7 +60,7 @@ pub fn successors<'a>(role: &str, settings: &'a Settings, catalog: &Catalog) -> 
     let own = settings.routes.get(role);
     let routes = own
         .or_else(|| settings.routes.iter().find(|(from, _)| catalog.same_role(from, role)).map(|(_, to)| to));
-    routes.into_iter().flatten().map(String::as_str).collect()
+    routes.into_iter().flatten().map(String::as_str).filter(|to| !catalog.traits(to).is_disabled).collect()
 }
 
 /// An agent's name, with how to spawn it.
@@ -77,12 +77,17 @@ fn is_known(name: &str, catalog: &Catalog) -> bool {
 fn onward(sender: &Sender, to: &str, origin: HandoffOrigin, reason: &str, catalog: &Catalog) -> Route {
     let to = if catalog.host().lacks_role(to) { GENERALIST } else { to };
     let recipient = how_to_spawn(to, catalog);
+    let text = match origin {
+        HandoffOrigin::Pipeline => "handoff_next",
+        HandoffOrigin::Declaration => "handoff_declared",
+        HandoffOrigin::Route | HandoffOrigin::Recent | HandoffOrigin::Named => "handoff_offer",
+    };
     Route {
         to: catalog.get(to).map_or(to, |agent| &agent.name).to_owned(),
         step: None,
         origin,
         refused: false,
-        suggestion: message!("handoff_next", "sender": sender.role, "recipient": recipient, "reason": reason),
+        suggestion: message!(text, "sender": sender.role, "recipient": recipient, "reason": reason),
         chain: Vec::new(),
         declaration: None,
     }

@@ -8,6 +8,7 @@ use super::attempt::{Attempt, Reports};
 use super::graph::{NodeIndex, Shape};
 use super::inputs::main_template;
 use crate::error::Result;
+use crate::policy::brief::reports::FEEDBACK_PREFIX;
 use crate::policy::ids::{HandoffId, StepId};
 use crate::policy::output;
 use crate::policy::template::References;
@@ -35,7 +36,7 @@ impl Run {
                 feedback = vec![(StepId::new(format!("{} and others", feedback[0].0)), all.join("\n\n"))];
             }
             for (step, text) in feedback {
-                let id = HandoffId::new(derived_id("H", &[&self.id, &step, &text, &node.id]));
+                let id = HandoffId::new(derived_id(FEEDBACK_PREFIX, &[&self.id, &step, &text, &node.id]));
                 found.push(StepReport { id, sender: format!("step {step}, which sent the work back"), text });
             }
         }

@@ -2,6 +2,7 @@
 
 mod patterns;
 mod prose;
+pub mod task;
 mod words;
 
 use super::paths::BadPattern;

@@ -83,7 +83,7 @@ fn requests(clause: &str) -> Vec<&str> {
     starts.windows(2).map(|range| without_lead_ins(clause[range[0]..range[1]].trim_end())).collect()
 }
 
-fn without_lead_ins(mut clause: &str) -> &str {
+pub fn without_lead_ins(mut clause: &str) -> &str {
     while let Some(lead_in) = WORDS.lead_ins.opening(clause) {
         if WORDS.negations.opening(clause).or(WORDS.needs.opening(clause)).is_some() {
             break;

@@ -31,6 +31,14 @@ pub struct Words {
     pub extensions: Phrases,
     pub bare_files: Phrases,
     pub not_files: Phrases,
+    pub changes: Phrases,
+    pub writings: Phrases,
+    pub reports: Phrases,
+    pub readings: Phrases,
+    pub prohibitions: Phrases,
+    pub touching: Phrases,
+    pub left_alone: Phrases,
+    pub out_of_scope: Phrases,
 }
 
 /// Looked up in lower-case words with one space between them.

@@ -106,7 +106,8 @@ fn known(key: &str) -> Option<&'static str> {
 /// A field's value where YAML's reading is needed and loses none of it.
 fn as_yaml(written: &str) -> Option<String> {
     let trimmed = written.trim();
-    if !trimmed.contains('\n') && !trimmed.starts_with(['"', '\'', '[', '|', '>', '#']) {
+    let is_list = trimmed.starts_with("- ");
+    if !is_list && !trimmed.contains('\n') && !trimmed.starts_with(['"', '\'', '[', '|', '>', '#']) {
         return None;
     }
     let mut fields: BTreeMap<String, Value> = serde_saphyr::from_str(&format!("field: {written}")).ok()?;

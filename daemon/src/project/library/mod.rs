@@ -8,22 +8,25 @@ mod host_format;
 mod plugins;
 mod sources;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use orchd_proto::rpc::Problem;
+use orchd_proto::rpc::{Problem, Source};
 use parking_lot::Mutex;
 
 use super::cache::{Cached, Edition, Inputs, Recent};
 use super::problem;
-use super::text::{did_you_mean, has_extension, read_text, stem};
+use super::text::{did_you_mean, has_extension, near_hint, read_text, stem};
 use crate::host;
+use crate::host::agent_file::Tools;
 use crate::host::paths::Definitions;
-use crate::policy::catalog::Catalog;
+use crate::policy::agent::{Agent, GENERALIST};
+use crate::policy::catalog::{Catalog, Traits};
 use agents::AgentsByName;
 pub use fields::agent_fields;
+use frontmatter::Document;
 pub use sources::Sources;
 use sources::{AgentSetting, DefinitionFolder};
 
@@ -89,6 +92,7 @@ fn load(sources: &Sources, inputs: &mut Inputs, make_room: impl Fn(usize)) -> Li
     let mut problems = sources.problems.clone();
     let mut roster = AgentsByName::default();
     let mut others = Vec::new();
+    let mut traits = HashMap::new();
     let mut listed = HashSet::new();
     for folder in &sources.folders {
         for path in list(folder, inputs, &mut problems) {
@@ -107,7 +111,10 @@ fn load(sources: &Sources, inputs: &mut Inputs, make_room: impl Fn(usize)) -> Li
             }
             match (read_text(&path, MAX_FILE_BYTES), folder.holds) {
                 (Err(error), _) => problems.push(problem(&path, None, error.to_string())),
-                (Ok(text), Definitions::Agents) => roster.add_file(folder, &path, &text, &mut problems),
+                (Ok(text), Definitions::Agents) => {
+                    roster.add_file(folder, &path, &text, &mut problems);
+                    traits.insert(path.display().to_string(), traits_in(&text));
+                }
                 (Ok(text), _) => others.push((capabilities::parse(folder, &path, &text), folder.source)),
             }
             make_room(roster.text_bytes);
@@ -119,6 +126,13 @@ fn load(sources: &Sources, inputs: &mut Inputs, make_room: impl Fn(usize)) -> Li
         &sources.roles,
         &host::PROFILE,
     );
+    let catalog = catalog.with_traits(|agent| Traits {
+        is_disabled: sources.disabled.iter().any(|entry| switches_off(entry, agent)),
+        ..traits.get(&agent.path).copied().unwrap_or_default()
+    });
+    if !sources.disabled.is_empty() {
+        check_disabled(sources, &AgentsByName::default().with_built_in_roles(), &mut problems);
+    }
     for AgentSetting { key, agent, file } in &sources.agent_settings {
         if catalog.get(agent).is_none() {
             let hint = did_you_mean(catalog.near_names(agent));
@@ -126,6 +140,36 @@ fn load(sources: &Sources, inputs: &mut Inputs, make_room: impl Fn(usize)) -> Li
         }
     }
     Library { catalog, problems, edition: Edition::next() }
+}
+
+fn traits_in(agent_file: &str) -> Traits {
+    let Ok(document) = Document::parse(agent_file) else { return Traits::default() };
+    let tools = Tools::of(|key| document.word(key));
+    Traits {
+        cannot_write: !tools.can_write(),
+        cannot_run_commands: !tools.can_run_commands(),
+        is_disabled: false,
+    }
+}
+
+/// An entry of `agents.disabled` is a built-in role, a category of them, or `*`. The generalist stays.
+fn switches_off(entry: &str, agent: &Agent) -> bool {
+    let is_named =
+        ["*", &agent.name, &agent.category].iter().any(|name| name.eq_ignore_ascii_case(entry.trim()));
+    is_named && agent.source == Source::Builtin && agent.name != GENERALIST
+}
+
+fn check_disabled(sources: &Sources, roles: &[Agent], problems: &mut Vec<Problem>) {
+    for entry in &sources.disabled {
+        if !roles.iter().any(|role| switches_off(entry, role)) {
+            let names = roles.iter().map(|role| role.name.as_str()).filter(|name| *name != GENERALIST);
+            let hint = near_hint(entry, names);
+            let message = format!(
+                "`agents.disabled` names `{entry}`, which is no built-in role that can be switched off{hint}"
+            );
+            problems.push(problem(&sources.disabled_in, None, message));
+        }
+    }
 }
 
 fn list(folder: &DefinitionFolder, inputs: &mut Inputs, problems: &mut Vec<Problem>) -> Vec<PathBuf> {

@@ -18,6 +18,9 @@ pub struct Sources {
     /// Those that exist. Of two definitions with one name, the one in the earlier folder wins.
     pub(super) folders: Vec<DefinitionFolder>,
     pub(super) roles: BTreeMap<String, String>,
+    /// The setting `agents.disabled`, and the file that has it.
+    pub(super) disabled: Vec<String>,
+    pub(super) disabled_in: PathBuf,
     pub(super) agent_settings: Vec<AgentSetting>,
     pub(super) problems: Vec<Problem>,
 }
@@ -70,6 +73,9 @@ impl Sources {
         let mut sources = Self { roles: config.settings.agents.roles.clone(), ..Self::default() };
         let origin = |key: &str| PathBuf::from(config.origins.get(key).cloned().unwrap_or_default());
         let Settings { agents, briefs, orchestration, .. } = &config.settings;
+        if !agents.disabled.is_empty() {
+            (sources.disabled, sources.disabled_in) = (agents.disabled.clone(), origin("agents.disabled"));
+        }
         let roles = agents.roles.iter().map(|(role, agent)| (format!("agents.roles.{role}"), agent));
         let modes = briefs.modes.keys().filter(|agent| !host::PROFILE.has_agent_type(agent));
         sources.agent_settings = roles

@@ -7,6 +7,7 @@ use orchd_proto::settings::{BriefMode, Channel};
 
 use crate::engine::briefing::{self, Request, StepBrief};
 use crate::engine::context::Context;
+use crate::engine::passing;
 use crate::engine::runs::{self, Binding};
 use crate::error::Result;
 use crate::policy::brief;
@@ -80,7 +81,12 @@ pub fn requested(
         }
         _ if matches!(mode, BriefMode::Observe | BriefMode::Off)
             || facts.host.is_fork(&spawn.subagent_type) => {}
-        _ if facts.settings().orchestration.enabled => brief(context, spawn, &casting, call, None)?,
+        _ if facts.settings().orchestration.enabled => {
+            match passing::unknown_report(context, parent, &spawn.prompt)? {
+                Some(reason) if context.is_heard => refuse(context, call, reason),
+                Some(_) | None => brief(context, spawn, &casting, call, None)?,
+            }
+        }
         _ => {}
     }
     let recommended =
@@ -136,7 +142,8 @@ fn brief(
             ..Request::for_call(call, &context.session, context.facts)?
         };
         let brief = briefing::for_prompt(context.transaction, context.facts, &request)?;
-        (call.additions, call.chain) = (brief.sections.around(&spawn.prompt), brief.chain);
+        call.additions = brief.sections.around(&spawn.prompt);
+        (call.chain, call.offer) = (brief.chain, brief.offer);
     }
     Ok(())
 }

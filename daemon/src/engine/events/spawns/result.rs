@@ -5,11 +5,14 @@ use orchd_proto::rpc::{CountedCall, ExecutionStatus};
 
 use super::request::unbriefed;
 use crate::engine::context::Context;
-use crate::engine::{briefing, tracking};
+use crate::engine::passing::{self, Receipt, Recipient};
+use crate::engine::{runs, tracking};
 use crate::error::Result;
+use crate::policy::brief::recent::is_pasted;
 use crate::policy::brief::reports;
 use crate::policy::casting::Casting;
 use crate::policy::execution::{Ending, Execution, Fault, Launch};
+use crate::policy::handoff::Delivery;
 use crate::policy::redact::redact;
 use crate::policy::text::{gist, length};
 use crate::policy::{brief, compliance};
@@ -50,6 +53,7 @@ pub fn finished(
 fn ran(context: &mut Context, mut execution: Execution, spawn: &Spawn, launch: &Response) -> Result<()> {
     if execution.call.as_ref().is_some_and(|call| call.launch.is_none()) {
         record_launch(context, &mut execution, spawn, launch)?;
+        confirm_offer(context, &execution, spawn)?;
         count(context, &execution, spawn)?;
     }
     // Old hosts name no agent, but a report still needs one to belong to.
@@ -90,22 +94,65 @@ fn record_launch(
         context.session.memory.rewrites_are_lost = !call.additions_landed();
     }
 
-    // Only what was addressed to it counts, since a prompt may quote another agent's brief.
-    let mut handoffs = briefing::handoffs_for(context.tx, context.facts, &context.session, execution.role())?;
-    handoffs.extend(execution.work.iter().flat_map(|work| work.start_handoffs.clone()));
-    if let Some(of_step) = execution.step() {
-        let of_run = context.tx.handoffs_of_run(&of_step.run_id)?.into_iter();
-        handoffs.extend(
-            of_run.filter(|handoff| handoff.step.as_ref() == Some(&of_step.step)).map(|handoff| handoff.id),
-        );
-    }
+    let handoffs = handoffs_in(context, execution, &prompt)?;
     if let Some(call) = &mut execution.call {
-        handoffs.retain(|id| reports::is_in(&prompt, id));
-        handoffs.sort();
-        handoffs.dedup();
         call.launch.get_or_insert_default().handoffs = handoffs;
     }
     Ok(())
+}
+
+/// The handoffs whose report is in the prompt that ran, whoever put it there.
+/// Only those that were addressed to the execution count, since a prompt may quote another agent's brief.
+fn handoffs_in(context: &Context, execution: &Execution, prompt: &str) -> Result<Vec<String>> {
+    let mut found = Vec::new();
+    if let Some(of_step) = execution.step() {
+        let mut of_run = context.tx.handoffs_of_run(&of_step.run_id)?;
+        of_run.retain(|handoff| handoff.step.as_ref() == Some(&of_step.step));
+        let (carried, others): (Vec<_>, Vec<_>) =
+            of_run.into_iter().map(|handoff| handoff.id).partition(|id| reports::is_in(prompt, id));
+        found = carried;
+        if !others.is_empty() {
+            let needed =
+                runs::step_brief(context.tx, execution)?.map(|step| step.reports).unwrap_or_default();
+            let pasted = needed.into_iter().filter(|report| is_pasted(prompt, &redact(&report.text)));
+            found.extend(pasted.map(|report| report.id).filter(|id| others.contains(id)));
+        }
+        return Ok(found);
+    }
+    let mut addressed = passing::handoffs_for(context.tx, context.facts, &context.session, execution.role())?;
+    addressed.extend(execution.work.iter().flat_map(|work| work.start_handoffs.clone()));
+    addressed.sort();
+    addressed.dedup();
+    for id in addressed {
+        if reports::is_in(prompt, &id)
+            || context.tx.handoff_with_report(&id)?.is_some_and(|(_, report)| is_pasted(prompt, &report))
+        {
+            found.push(id);
+        }
+    }
+    Ok(found)
+}
+
+/// Records the reports of the parent's earlier agents that are in the prompt that ran.
+fn confirm_offer(context: &Context, execution: &Execution, spawn: &Spawn) -> Result<()> {
+    let Some(call) = &execution.call else { return Ok(()) };
+    let mut offer = call.offer.clone();
+    if !call.additions_landed() {
+        let has_task = redact(&spawn.prompt).contains(&call.task);
+        offer.reports.retain(|offered| offered.was_pasted && has_task);
+        // Reports that never arrived are still the latest for the next spawn.
+        if offer.reports.len() < call.offer.reports.len() {
+            offer.span = None;
+        }
+    }
+    let recipient = Recipient { execution_id: execution.id.clone(), parent: call.parent.clone() };
+    let receipt = Receipt {
+        session: &context.session,
+        recipient: &recipient,
+        role: execution.role(),
+        delivery: Delivery::InPrompt,
+    };
+    passing::record(context.transaction, context.facts, &offer, &receipt)
 }
 
 fn count(context: &Context, execution: &Execution, spawn: &Spawn) -> Result<()> {
