@@ -9,6 +9,7 @@ mod json_text;
 mod ledger;
 mod plan;
 pub mod plugin;
+pub mod purge;
 mod remove;
 mod scope_files;
 pub mod service;

@@ -2,14 +2,18 @@ use std::collections::HashSet;
 use std::process::ExitCode;
 
 use anyhow::ensure;
+use orchd_proto::home::Home;
 
 use crate::output;
-use crate::setup::{self, Ledger, Plan, Scope, ScopeFiles};
+use crate::setup::{self, Ledger, Plan, Scope, ScopeFiles, purge};
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     scope: ScopeFlags,
+    /// With --all: also delete orchd's folder, apart from worktrees that hold unsaved work
+    #[arg(long, requires = "all", conflicts_with_all = ["local", "project", "user"])]
+    purge: bool,
     /// List the changes, and make none
     #[arg(long)]
     dry_run: bool,
@@ -34,6 +38,10 @@ struct ScopeFlags {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let home = Home::from_env()?;
+    if args.purge {
+        purge::ensure_no_worker(&home)?;
+    }
     let mut plan = Plan::new(args.dry_run)?;
     let (mut lines, mut failures) = (Vec::new(), Vec::new());
     for scope_files in args.scope.scopes(&plan.ledger)? {
@@ -45,7 +53,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     // Sites share some files.
     let mut seen = HashSet::new();
     lines.retain(|line| seen.insert(line.clone()));
-    if lines.is_empty() && failures.is_empty() {
+    if lines.is_empty() && failures.is_empty() && !args.purge {
         lines.push("Nothing to remove here.".into());
     }
     lines.append(&mut plan.notes);
@@ -60,6 +68,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         .collect();
     if !remaining.is_empty() && !args.scope.all {
         lines.push(format!("\n`orchd uninstall --all` also removes orchd from:\n{}", remaining.join("\n")));
+    }
+    // The record of the installs is still needed while one of them could not be removed.
+    if args.purge && failures.is_empty() {
+        lines.extend(purge::purge(&home, args.dry_run)?);
     }
     let printed = output::print(&lines.join("\n"));
     ensure!(

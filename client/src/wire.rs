@@ -133,7 +133,12 @@ pub fn request(method: &str, params: &impl Serialize) -> Result<Vec<u8>> {
         method: &'a str,
         params: P,
     }
-    let mut line = serde_json::to_vec(&Request { jsonrpc: "2.0", id: 1, method, params })?;
+    let mut line =
+        serde_json::to_vec(&Request { jsonrpc: "2.0", id: 1, method, params }).map_err(|error| {
+            // JSON can say anything in a request but a path that is not UTF-8.
+            let cause = format!("{error}; orchd works only in folders whose names are UTF-8");
+            Error::io("send", Path::new(method))(io::Error::new(ErrorKind::InvalidInput, cause))
+        })?;
     // Raw JSON keeps its layout. A line feed in it can only stand between tokens.
     if line.contains(&b'\n') {
         line.retain(|byte| *byte != b'\n');

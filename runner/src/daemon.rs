@@ -1,8 +1,11 @@
 //! Calls that outlast a restart of the daemon.
 
+pub mod unreported;
+
+use std::io::ErrorKind;
 use std::path::Path;
 use std::thread::sleep;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Context;
 use orchd_client::{Connection, Error};
@@ -10,7 +13,11 @@ use orchd_proto::rpc::{CONFLICT, ConfigGet, Method, Run, RunGet, RunList, RunSta
 use orchd_proto::settings::Runs;
 use serde_json::{Map, Value};
 
-/// How long a call waits for a daemon that does not answer.
+use crate::process::AwakeInstant;
+
+/// JSON-RPC's internal error, which the daemon gives while it cannot use its database.
+const CANNOT_STORE: i32 = -32603;
+/// How long a call waits for a daemon that does not answer, or cannot store.
 const PATIENCE: Duration = Duration::from_secs(30);
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
 
@@ -25,10 +32,10 @@ impl Daemon {
 
     /// Repeats the call until the daemon answers, so the method must be idempotent.
     pub fn call<M: Method>(&mut self, params: &M) -> Result<M::Output, Error> {
-        let deadline = Instant::now() + PATIENCE;
+        let began = AwakeInstant::now();
         loop {
             match self.call_once(params) {
-                Err(error) if is_unanswered(&error) && Instant::now() < deadline => sleep(RETRY_PAUSE),
+                Err(error) if may_pass(&error) && began.elapsed() < PATIENCE => sleep(RETRY_PAUSE),
                 answer => return answer,
             }
         }
@@ -75,7 +82,12 @@ impl Daemon {
 }
 
 fn is_unanswered(error: &Error) -> bool {
-    !matches!(error, Error::Rpc { .. })
+    let was_not_sent = matches!(error, Error::Io { cause, .. } if cause.kind() == ErrorKind::InvalidInput);
+    !was_not_sent && !matches!(error, Error::Rpc { .. })
+}
+
+fn may_pass(error: &Error) -> bool {
+    is_unanswered(error) || matches!(error, Error::Rpc { code: CANNOT_STORE, .. })
 }
 
 pub fn is_conflict(error: &Error) -> bool {

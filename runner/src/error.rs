@@ -2,7 +2,7 @@
 
 use orchd_proto::rpc::{AttemptStatus, Obstacle, Outcome};
 
-use crate::text::sanitized;
+use crate::text::printable;
 
 #[derive(Debug, thiserror::Error)]
 pub enum StepError {
@@ -40,5 +40,6 @@ pub fn record_error(outcome: &mut Outcome, error: &anyhow::Error) {
         Some(StepError::Interrupted) => (AttemptStatus::Interrupted, None),
         Some(StepError::Transient(_) | StepError::TimedOut { .. }) | None => (AttemptStatus::Failed, None),
     };
-    outcome.error = Some(sanitized(&format!("{error:#}")).into_owned());
+    // A later step may use it, so its secrets stay. The daemon redacts it wherever it is shown.
+    outcome.error = Some(printable(&console::strip_ansi_codes(&format!("{error:#}"))));
 }

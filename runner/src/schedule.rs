@@ -4,9 +4,9 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::process;
-use std::sync::mpsc::{self, Sender};
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{self, Scope};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Context;
 use orchd_proto::rpc::{
@@ -15,7 +15,8 @@ use orchd_proto::rpc::{
 
 use crate::attempt::ClaimedStep;
 use crate::changes::RunWatcher;
-use crate::daemon::{Daemon, is_conflict};
+use crate::daemon::{Daemon, is_conflict, unreported};
+use crate::process::{AwakeInstant, take_time_asleep};
 use crate::reporter::Allowance;
 use crate::run_copy::RunCopy;
 use crate::run_files::Durability;
@@ -51,6 +52,8 @@ struct Scheduler<'a> {
     more_may_be_ready: bool,
     /// The number of each attempt under way, by its step.
     running: HashMap<String, u32>,
+    /// Results that the daemon could not take.
+    unreported: Vec<FinishedAttempt>,
 }
 
 /// Runs steps until none is running and none can start.
@@ -60,6 +63,7 @@ pub fn run_steps(
     daemon: &mut Daemon,
     run: Run,
 ) -> anyhow::Result<()> {
+    worker.children.take_over(&run.run_id)?;
     let workplaces = Workplaces::new(worker, workflow.map(Workflow::worktree), &run)?;
     let facts = RunFacts { id: run.run_id.clone(), budget: run.budget, workplaces };
     let mut scheduler = Scheduler {
@@ -74,20 +78,41 @@ pub fn run_steps(
         ready: VecDeque::new(),
         more_may_be_ready: false,
         running: HashMap::new(),
+        unreported: Vec::new(),
         copy: RunCopy::without_steps(run),
     };
+    let (sender, messages) = mpsc::channel();
     // The scope waits for its steps, so an error has to stop them.
-    thread::scope(|scope| scheduler.run(scope).inspect_err(|_| worker.children.stop.raise()))
+    let result = thread::scope(|scope| {
+        scheduler.run(scope, sender, &messages).inspect_err(|_| worker.children.stop.raise())
+    });
+    for message in messages.try_iter() {
+        if let Message::AttemptEnded(finished, _) = message {
+            scheduler.unreported.push(*finished);
+        }
+    }
+    let kept = unreported::keep(&facts.id, scheduler.unreported);
+    result.and(kept)
 }
 
 impl<'a> Scheduler<'a> {
-    fn run<'scope>(&mut self, scope: &'scope Scope<'scope, '_>) -> anyhow::Result<()>
+    fn run<'scope>(
+        &mut self,
+        scope: &'scope Scope<'scope, '_>,
+        sender: Sender<Message>,
+        messages: &Receiver<Message>,
+    ) -> anyhow::Result<()>
     where
         'a: 'scope,
     {
-        let (sender, messages) = mpsc::channel();
         let change_sender = sender.clone();
         let _watcher = RunWatcher::start(&self.facts.id, move || _ = change_sender.send(Message::RunChanged));
+        // What this process slept before it drove the run is not the run's time.
+        take_time_asleep();
+        for finished in unreported::load(&self.facts.id)? {
+            self.advance(Some(finished))?;
+        }
+        unreported::discard(&self.facts.id);
         self.advance(None)?;
         loop {
             let claimed = self.claim_ready_steps()?;
@@ -169,7 +194,10 @@ impl<'a> Scheduler<'a> {
         let (worker, facts) = (self.worker, self.facts);
         worker.reporter.step_started(&step.id, step.claim.attempt);
         scope.spawn(move || {
-            let started = Instant::now();
+            if step.claim.attempt > 1 {
+                worker.children.end_earlier_attempts(&step.id);
+            }
+            let started = AwakeInstant::now();
             let outcome = step.perform(worker, facts);
             let finished = FinishedAttempt { step: step.id, attempt: step.claim.attempt, outcome };
             _ = sender.send(Message::AttemptEnded(Box::new(finished), started.elapsed()));
@@ -194,14 +222,19 @@ impl<'a> Scheduler<'a> {
 
     /// Reports an attempt's end, if one is given, and takes in what has changed in the run.
     fn advance(&mut self, finished: Option<FinishedAttempt>) -> anyhow::Result<()> {
-        let progress = self.daemon.call(&RunAdvance {
+        let request = RunAdvance {
             run_id: self.facts.id.clone(),
             worker: process::id(),
             lock: Some(self.worker.lock.token()),
             finished,
             since: self.revision,
-            asleep_ms: 0,
-        })?;
+            asleep_ms: take_time_asleep().as_millis() as u64,
+        };
+        let progress =
+            self.daemon.call(&request).inspect_err(|_| self.unreported.extend(request.finished))?;
+        if progress.status == RunStatus::Cancelled {
+            self.worker.children.note_cancel();
+        }
         self.revision = Some(progress.revision);
         self.status = progress.status;
         self.drives = progress.drives;

@@ -85,3 +85,19 @@ fn the_check_reports_damage() {
     assert_ne!(sandbox.call("daemon.check", json!({}))["faults"][0], Value::Null);
     assert_eq!(set_aside(&sandbox), Vec::<PathBuf>::new());
 }
+
+#[test]
+fn a_daemon_whose_log_is_deleted_saves_it_and_leaves() {
+    let sandbox = Sandbox::new();
+    let mut daemon = Running(sandbox.command(ORCHD).arg("serve").spawn().unwrap());
+    eventually("the daemon", || sandbox.listening_pid());
+    sandbox.hook(sandbox.prompt_event("before", "hello"));
+    fs::remove_file(sandbox.state().join("orchd.db-wal")).unwrap();
+    assert!(daemon.exits_cleanly());
+
+    sandbox.hook(sandbox.prompt_event("later", "hello"));
+    sandbox.crash_daemon();
+    let mut stored = session_ids(&sandbox);
+    stored.sort();
+    assert_eq!(stored, ["before", "later"]);
+}

@@ -113,3 +113,20 @@ fn forgetting_needs_exactly_one_scope() {
     }
     assert_eq!(session_ids(&sandbox), ["s1"]);
 }
+
+#[test]
+fn forgetting_a_session_takes_every_run_that_it_drove() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".claude/orchd/pipelines/job.yaml", "name: job\nsteps:\n  - {id: a, agent: generalist}\n");
+    let player = crate::conversation::player::Player::named(&sandbox, "s1");
+    for name in ["zebra", "walrus"] {
+        player.command("run", &format!("job Feed the {name}"));
+        player.finish(&player.spawn_step("a"), &format!("STATUS: DONE\nThe {name} is fed."));
+        assert_eq!(player.run_state(), "completed: completed");
+    }
+
+    sandbox.orchd(&["forget", "--session", "s1"]);
+
+    assert_eq!(sandbox.call("run.list", json!({}))["runs"], json!([]));
+    assert!(sandbox.state_files_with("zebra").is_empty() && sandbox.state_files_with("walrus").is_empty());
+}

@@ -97,7 +97,7 @@ fn output_arrives_whole_across_reads_and_without_a_last_line_break() {
     let log = sandbox.read(sandbox.state().join("runs").join(id(&run)).join("a.1.log"));
     assert!(log == format!("$ sh -c 'cat text'\n{text}\n"), "the log differs from the output");
     let report = step(&run, "a")["attempts"][0]["report"].as_str().unwrap();
-    assert!(report.starts_with("größer") && text.ends_with(report));
+    assert!(report == text, "the report differs from the output");
 }
 
 #[test]

@@ -10,10 +10,12 @@ mod interruptions;
 mod issue_to_pr;
 mod locks;
 mod preflight;
+mod processes;
 mod recovery;
 mod rounds;
 mod shop;
 mod stubs;
+mod values;
 mod worktrees;
 
 use std::fs;

@@ -140,3 +140,32 @@ fn a_broken_file_holds_up_only_its_own_project() {
     sandbox.orchd(&["uninstall", "--all"]);
     assert_unchanged(&sandbox, &before);
 }
+
+#[test]
+fn a_purge_deletes_the_state_and_names_the_worktrees_that_it_spares() {
+    let sandbox = Sandbox::new();
+    sandbox.orchd(&["init"]);
+    sandbox.write(".claude/orchd/pipelines/job.yaml", "name: job\nsteps:\n  - {id: a, run: 'true'}\n");
+    sandbox.orchd(&["run", "job"]);
+    sandbox.git(&["commit", "-qm", "Start", "--allow-empty"]);
+    sandbox.write(".git/info/exclude", "notes\n");
+    let [clean, dirty, ignored] = ["clean", "dirty", "ignored"].map(|name| {
+        let path = sandbox.state().join("worktrees/acme/shop").join(name);
+        sandbox.git(&["worktree", "add", "-q", path.to_str().unwrap()]);
+        path
+    });
+    let work = [sandbox.write(dirty.join("work"), "mine"), sandbox.write(ignored.join("notes"), "mine")];
+
+    let planned = sandbox.orchd(&["uninstall", "--all", "--purge", "--dry-run"]);
+    assert!(planned.contains("Would keep") && clean.exists() && sandbox.state().join("orchd.db").exists());
+    let told = sandbox.orchd(&["uninstall", "--all", "--purge"]);
+
+    assert!(told.contains(&format!("Kept {}: it holds uncommitted work.", dirty.display())), "{told}");
+    assert!(
+        told.contains(&format!("Kept {}: it holds files that git ignores.", ignored.display())),
+        "{told}"
+    );
+    assert!(work.iter().all(|file| file.exists()) && !clean.exists(), "{told}");
+    assert_eq!(std::fs::read_dir(sandbox.state()).unwrap().count(), 1, "{told}");
+    assert!(sandbox.git(&["branch"]).contains("clean"));
+}

@@ -1,30 +1,69 @@
 //! The structured output in a report.
 
+pub mod numbers;
+
+use orchd_proto::rpc::MAX_OUTPUT_BYTES;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::text::{gist, tail};
+use super::text::gist;
 
 /// The JSON in a report: all of it, else its last fenced block, else its last object.
 pub fn output_in(report: &str) -> Option<Value> {
-    let parse = |text: &str| serde_json::from_str::<Value>(text.trim()).ok();
-    let in_fence = || {
-        let blocks: Vec<_> = report.split("```").skip(1).step_by(2).collect();
-        blocks
-            .into_iter()
-            .rev()
-            .find_map(|block| parse(block.trim_start_matches(|c: char| c.is_ascii_alphabetic())))
-    };
-    let last_object = || {
-        let (mut rest, mut found) = (tail(report, 20_000), None);
-        while let Some(start) = rest.find('{') {
-            let mut values = serde_json::Deserializer::from_str(&rest[start..]).into_iter::<Value>();
-            let value = values.next().and_then(Result::ok);
-            rest = &rest[start + if value.is_some() { values.byte_offset() } else { 1 }..];
-            found = value.or(found);
+    serde_json::from_str(output_text_in(report)?).ok()
+}
+
+/// The same as it is written there. A report over the limit may be cut, and so has none.
+pub fn output_text_in(report: &str) -> Option<&str> {
+    if report.len() > MAX_OUTPUT_BYTES {
+        return None;
+    }
+    as_json(report).or_else(|| last_fenced_json(report)).or_else(|| last_object(report))
+}
+
+fn as_json(text: &str) -> Option<&str> {
+    serde_json::from_str::<IgnoredAny>(text.trim()).ok()?;
+    Some(text.trim())
+}
+
+fn last_fenced_json(report: &str) -> Option<&str> {
+    let blocks: Vec<_> = report.split("```").skip(1).step_by(2).collect();
+    blocks
+        .into_iter()
+        .rev()
+        .find_map(|block| as_json(block.trim_start_matches(|c: char| c.is_ascii_alphabetic())))
+}
+
+/// The last object that is no part of a larger one, be that whole or broken.
+fn last_object(report: &str) -> Option<&str> {
+    let (mut searched, mut found) = (0, None);
+    while let Some(distance) = report[searched..].find('{') {
+        let start = searched + distance;
+        let rest = &report[start..];
+        let mut values = serde_json::Deserializer::from_str(rest).into_iter::<IgnoredAny>();
+        match values.next()? {
+            Ok(_) => {
+                searched = start + values.byte_offset();
+                if !is_member(&report[..start], &report[searched..]) {
+                    found = Some(&report[start..searched]);
+                }
+            }
+            Err(error) => {
+                // Going on at the fault also keeps the search linear.
+                let lines = rest.split_inclusive('\n').take(error.line().saturating_sub(1));
+                let fault = lines.map(str::len).sum::<usize>() + error.column().saturating_sub(1);
+                searched = report.ceil_char_boundary(start + fault.max(1));
+            }
         }
-        found
-    };
-    parse(report).or_else(in_fence).or_else(last_object)
+    }
+    found
+}
+
+/// Whether JSON's own punctuation stands on both sides.
+fn is_member(before: &str, after: &str) -> bool {
+    let before = before.trim_end();
+    (before.ends_with(['[', ',']) || before.ends_with("\":"))
+        && after.trim_start().starts_with([',', ']', '}'])
 }
 
 /// The output, if it meets the schema. Otherwise what is wrong with it.
@@ -51,6 +90,16 @@ mod tests {
 
     use super::*;
     use crate::policy::seeded;
+
+    #[test]
+    fn a_part_of_a_larger_value_is_never_taken_for_the_output() {
+        let deps = r#"{"version": "0.0.1"}, "#.repeat(4000);
+        let whole = format!("Building.\n{{\"version\": 1.10, \"deps\": [{deps}{{}}]}}\nDone.");
+        assert!(output_text_in(&whole).unwrap().starts_with(r#"{"version": 1.10,"#));
+        assert_eq!(output_text_in(&whole[..50_000]), None);
+        assert_eq!(output_text_in(&whole.replace("1.10", "NaN")), None);
+        assert_eq!(output_text_in(&r#"{"a":"#.repeat(200_000)), None);
+    }
 
     proptest! {
         #![proptest_config(seeded(256))]

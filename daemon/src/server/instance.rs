@@ -64,6 +64,11 @@ impl Instance {
             }
         };
         self.files.extend([path, self.home.database()].map(KnownFile::at));
+        // Commits to a deleted log would be lost at a kill. Stopping moves them into the database.
+        // SQLite keeps the log beside the real file, if the database is a link.
+        let mut log = self.home.database().canonicalize()?.into_os_string();
+        log.push("-wal");
+        self.files.push(KnownFile::at(log.into()));
         listener.set_nonblocking(true)?;
         Ok(listener)
     }

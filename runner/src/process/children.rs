@@ -1,22 +1,29 @@
 //! Starts the worker's child processes, and sees that they end.
 
-use std::io::Write;
+use std::fs::File;
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, ExitStatus, Stdio};
-use std::{env, thread};
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::OnceLock;
+use std::thread;
 
-use anyhow::Context;
-use nix::unistd::Pid;
+use anyhow::{Context, anyhow};
+use nix::unistd::{Pid, setsid};
+use orchd_proto::home::Home;
 
 use super::output::{OnLines, follow};
+use super::roll::{Roll, end_orphans};
 use super::stop::{Deadline, StopSignal};
-use super::watchdog::{MARK_VARIABLE, sweep};
+use super::sweep::{MARK_VARIABLE, sweep, sweep_step};
+use super::watchdog::{News, Watchdog};
 use crate::host;
 
 pub struct Children {
     /// Every child's `MARK_VARIABLE` starts with this.
     mark: String,
-    watchdog: Child,
+    watchdog: Watchdog,
+    roll: OnceLock<Roll>,
+    has_terminal: bool,
     pub stop: StopSignal,
 }
 
@@ -24,16 +31,36 @@ impl Children {
     /// Starts the watchdog, and takes over Ctrl-C and SIGTERM.
     pub fn new() -> anyhow::Result<Self> {
         let mark = random_mark();
-        let watchdog = Command::new(env::current_exe()?)
-            .args(["run", "--watchdog", &mark])
-            .current_dir("/")
-            .process_group(0)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()
-            .context("cannot start the watchdog")?;
-        Ok(Self { mark, watchdog, stop: StopSignal::register()? })
+        Ok(Self {
+            watchdog: Watchdog::start(&mark)?,
+            mark,
+            roll: OnceLock::new(),
+            has_terminal: File::open("/dev/tty").is_ok(),
+            stop: StopSignal::register()?,
+        })
+    }
+
+    /// Ends what earlier workers of the run left running, and lets a later one do the same for this one.
+    pub fn take_over(&self, run_id: &str) -> anyhow::Result<()> {
+        let dir = Home::from_env()?.runs().join(run_id);
+        end_orphans(&dir);
+        if self.roll.get().is_none() {
+            let roll = Roll::create(&dir, &self.mark)
+                .with_context(|| format!("cannot write in {}", dir.display()))?;
+            _ = self.roll.set(roll);
+        }
+        self.watchdog.tell(&News::Run(run_id.to_owned()));
+        Ok(())
+    }
+
+    /// Keeps the watchdog from ending the cleanup of a cancelled run.
+    pub fn note_cancel(&self) {
+        self.watchdog.tell(&News::CancelSeen);
+    }
+
+    /// Ends what a step's earlier attempts left in the background.
+    pub fn end_earlier_attempts(&self, step_id: &str) {
+        sweep_step(&self.mark, step_id);
     }
 
     /// Runs a command to its end. The deadline, or an error from `on_lines`, ends the command and all
@@ -51,15 +78,14 @@ impl Children {
             command.env_remove(name);
         }
         let mark = format!("{}{}", self.mark, random_mark());
-        command.env(MARK_VARIABLE, &mark).process_group(0);
+        command.env(MARK_VARIABLE, &mark);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut child = command.spawn().with_context(|| {
-            format!("cannot start `{}`, which has to be on PATH", command.get_program().display())
-        })?;
+        self.isolate(command);
+        let mut child = command.spawn().map_err(|error| cannot_start(command, error))?;
         let group = Pid::from_raw(child.id().cast_signed());
-        if let Some(mut pipe) = self.watchdog.stdin.as_ref() {
-            // It is one write, so that the lines of parallel steps cannot mix.
-            _ = pipe.write_all(format!("{group}\n").as_bytes());
+        self.watchdog.tell(&News::Child { group: group.as_raw(), mark: mark.clone() });
+        if let Some(roll) = self.roll.get() {
+            roll.add(group);
         }
         if let Some(mut stdin) = child.stdin.take()
             && !input.is_empty()
@@ -70,13 +96,49 @@ impl Children {
         }
         follow(child, deadline, on_lines).inspect_err(|_| sweep(&mark, &[group]))
     }
+
+    /// Gives the child a process group of its own, and no terminal on which it could wait.
+    #[allow(unsafe_code)]
+    fn isolate(&self, command: &mut Command) {
+        if !self.has_terminal {
+            // A new session would cost a fork of the whole worker.
+            command.process_group(0);
+            return;
+        }
+        // SAFETY: `setsid` is async-signal-safe, and the closure does nothing else. If the command is
+        // started again it has two such closures, and the second finds its work done.
+        unsafe {
+            command.pre_exec(|| {
+                _ = setsid();
+                Ok(())
+            });
+        }
+    }
 }
 
 impl Drop for Children {
     fn drop(&mut self) {
-        // Waiting closes the pipe first, which starts the sweep.
-        _ = self.watchdog.wait();
+        if !self.watchdog.finish() {
+            sweep(&self.mark, &self.roll.get().map(Roll::groups).unwrap_or_default());
+        }
     }
+}
+
+fn cannot_start(command: &Command, error: io::Error) -> anyhow::Error {
+    let program = command.get_program().display();
+    if error.kind() != ErrorKind::ArgumentListTooLong {
+        return anyhow::Error::new(error)
+            .context(format!("cannot start `{program}`, which has to be on PATH"));
+    }
+    let variables = command
+        .get_envs()
+        .filter_map(|(name, value)| Some((format!("the variable {}", name.display()), value?.len())));
+    let arguments = command.get_args().map(|argument| ("an argument".to_owned(), argument.len()));
+    let (longest, bytes) = variables.chain(arguments).max_by_key(|(_, bytes)| *bytes).unwrap_or_default();
+    anyhow!(
+        "cannot start `{program}`: {longest} has {bytes} bytes, more than the system lets a program be given. \
+         Pass so long a value through a pipe or a file, as in `printf %s VALUE | program`"
+    )
 }
 
 fn random_mark() -> String {

@@ -6,6 +6,7 @@ use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
 use anyhow::{bail, ensure};
+use orchd_proto::rpc::MAX_OUTPUT_BYTES;
 use orchd_proto::settings::Runs;
 
 use super::children::Children;
@@ -15,8 +16,12 @@ use super::stop::Deadline;
 use crate::error::StepError;
 use crate::text::{command_line, tail};
 
-/// Of each stream, about this much of the end is kept in memory.
-const KEPT_BYTES: usize = 8 << 20;
+/// Of each stream, at least this much of the end is kept in memory.
+const KEPT_BYTES: usize = MAX_OUTPUT_BYTES + (1 << 20);
+/// Linux allows an argument of 128 KiB, so a longer script goes through a pipe.
+const MAX_SCRIPT_ARGUMENT: usize = 100 << 10;
+/// The values come first in a script, so its end is the command.
+const LOGGED_SCRIPT_BYTES: usize = 4 << 10;
 const MAX_BACKOFF: Duration = Duration::from_secs(300);
 
 #[derive(Clone)]
@@ -32,6 +37,8 @@ pub struct CommandRunner<'a> {
 pub struct Captured {
     pub status: ExitStatus,
     pub stdout: String,
+    /// Whether `stdout` is only the end of what was printed.
+    pub is_cut: bool,
     pub stderr: String,
 }
 
@@ -70,16 +77,24 @@ impl<'a> CommandRunner<'a> {
 
     /// Runs one of orchd's own helpers, whose standard output is data and stays out of the log.
     pub fn capture(&self, command: &mut Command) -> anyhow::Result<Captured> {
-        self.collect(command, &[Stream::Err])
+        self.collect(command, "", &[Stream::Err])
     }
 
     pub fn shell(&self, script: &str) -> anyhow::Result<Captured> {
-        self.collect(Command::new("sh").args(["-c", script]), &[Stream::Out, Stream::Err])
+        let logged = [Stream::Out, Stream::Err];
+        if script.len() <= MAX_SCRIPT_ARGUMENT {
+            return self.collect(Command::new("sh").args(["-c", script]), "", &logged);
+        }
+        let end = tail(script, LOGGED_SCRIPT_BYTES);
+        self.log.write(&format!("The shell reads a script of {} bytes, which ends: {end}", script.len()));
+        // It is read whole before it runs, so its commands find their input empty as usual.
+        self.collect(Command::new("sh").args(["-c", r#"eval "$(command -p cat)""#]), script, &logged)
     }
 
-    fn collect(&self, command: &mut Command, logged: &[Stream]) -> anyhow::Result<Captured> {
+    fn collect(&self, command: &mut Command, input: &str, logged: &[Stream]) -> anyhow::Result<Captured> {
         let (mut stdout, mut stderr) = (String::new(), String::new());
-        let status = self.stream(command, "", &mut |stream, lines| {
+        let mut is_cut = false;
+        let status = self.stream(command, input, &mut |stream, lines| {
             if logged.contains(&stream) {
                 self.log.write(lines);
             }
@@ -88,12 +103,13 @@ impl<'a> CommandRunner<'a> {
                 Stream::Err => &mut stderr,
             };
             if kept.len() > 2 * KEPT_BYTES {
-                *kept = tail(kept, KEPT_BYTES).to_owned();
+                kept.drain(..kept.floor_char_boundary(kept.len() - KEPT_BYTES));
+                is_cut |= stream == Stream::Out;
             }
             kept.push_str(lines);
             Ok(())
         })?;
-        Ok(Captured { status, stdout, stderr })
+        Ok(Captured { status, stdout, is_cut, stderr })
     }
 
     /// Does `work` again after each transient fault, with pauses that double.
@@ -127,6 +143,9 @@ impl Captured {
                 // The bar keeps a command's words from being taken for orchd's own advice.
                 text += &format!("\n  | {line}");
             }
+        }
+        if text.contains("/dev/tty") {
+            text += "\nA step has no terminal, so nobody can answer a question there. Give the answer by a flag or a variable.";
         }
         text
     }

@@ -12,6 +12,9 @@ use anyhow::Context;
 use crate::text::sanitized;
 
 const MAX_BYTES: usize = 32 << 20;
+const FULL: &str = "\n[the log is full]\n";
+/// This much is read past the cap, so that a key at the cut is still known.
+const LONGEST_KEY: usize = 4 << 10;
 /// Source code may hold a key's first line and never its last.
 const MAX_KEY_LINES: u32 = 128;
 const PRIVATE_KEY: &str = "PRIVATE KEY";
@@ -34,17 +37,22 @@ impl AttemptLog {
 
     pub fn write(&self, text: &str) {
         let Some(mut file) = self.file.as_deref() else { return };
-        if self.written.get() > MAX_BYTES {
+        if self.written.get() >= MAX_BYTES {
             return;
         }
-        let mut text = sanitized(&self.without_private_keys(text)).into_owned();
+        let room = MAX_BYTES - self.written.get();
+        // Spelling out control characters makes text longer, so it is cut before that and after.
+        let head = &text[..text.floor_char_boundary(room + LONGEST_KEY)];
+        let mut text = sanitized(&self.without_private_keys(head)).into_owned();
         if !text.ends_with('\n') {
             text.push('\n');
         }
-        self.written.set(self.written.get() + text.len());
-        if self.written.get() > MAX_BYTES {
-            text.push_str("[the log is full]\n");
+        let is_full = text.len() + FULL.len() > room || head.len() > room;
+        if is_full {
+            text.truncate(text.floor_char_boundary(room.saturating_sub(FULL.len())));
+            text.push_str(FULL);
         }
+        self.written.set(if is_full { MAX_BYTES } else { self.written.get() + text.len() });
         // A full disk must not fail the step.
         _ = file.write_all(text.as_bytes());
     }

@@ -1,13 +1,16 @@
 //! Follows a child process to its end, and hands on its output in whole lines.
 
 use std::io::{self, ErrorKind, PipeReader, Read};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::process::{Child, ExitStatus};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, anyhow};
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
+use super::clock::AwakeInstant;
 use super::stop::Deadline;
 
 /// A longer line arrives in pieces.
@@ -51,32 +54,39 @@ pub fn follow(mut child: Child, deadline: Deadline, on_lines: &mut OnLines) -> a
     });
 
     let mut buffer = vec![0; READ_BYTES];
-    let mut exited_at: Option<Instant> = None;
     loop {
-        let mut watched: Vec<_> =
-            pipes.iter().filter(|pipe| pipe.is_open).map(|pipe| pipe.reader.as_fd()).collect();
-        let patience = match exited_at {
-            None => {
-                watched.push(exit_reader.as_fd());
-                Duration::MAX
-            }
-            Some(time) if watched.is_empty() || time.elapsed() > BACKGROUND_LIMIT => break,
-            Some(_) => BACKGROUND_SILENCE,
+        let mut watched = open_ends(&pipes);
+        watched.push(exit_reader.as_fd());
+        let is_ready = match deadline.wait_for(&watched, Duration::MAX) {
+            Ok(is_ready) => is_ready,
+            // A child that has finished keeps its result, whatever came before the worker looked.
+            Err(_) if readable(&[exit_reader.as_fd()], Duration::ZERO)? == [true] => break,
+            Err(error) => return Err(error),
         };
-        let is_ready = deadline.wait_for(&watched, patience)?;
-        if !is_ready.contains(&true) {
+        read_ready(&mut pipes, &is_ready, &mut buffer, on_lines)?;
+        if is_ready.last() == Some(&true) {
             break;
         }
-        if exited_at.is_none() && is_ready.last() == Some(&true) {
-            exited_at = Some(Instant::now());
-        }
-        for (pipe, is_ready) in pipes.iter_mut().filter(|pipe| pipe.is_open).zip(is_ready) {
-            if is_ready {
-                pipe.read(&mut buffer, on_lines)?;
-            }
-        }
+    }
+    let status = waiter.join().map_err(|_| anyhow!("the child's exit status was lost"))??;
+    if !status.success() && deadline.is_stopped() {
+        // The signal that stops the worker may have reached the child too.
+        deadline.check()?;
     }
 
+    let exited_at = AwakeInstant::now();
+    loop {
+        let watched = open_ends(&pipes);
+        if watched.is_empty() {
+            break;
+        }
+        let is_ready = readable(&watched, BACKGROUND_SILENCE)?;
+        read_ready(&mut pipes, &is_ready, &mut buffer, on_lines)?;
+        let limit = if deadline.is_stopped() { BACKGROUND_SILENCE } else { BACKGROUND_LIMIT };
+        if !is_ready.contains(&true) || exited_at.elapsed() > limit {
+            break;
+        }
+    }
     for mut pipe in pipes {
         pipe.flush(on_lines)?;
         if pipe.is_open {
@@ -84,7 +94,38 @@ pub fn follow(mut child: Child, deadline: Deadline, on_lines: &mut OnLines) -> a
             thread::spawn(move || io::copy(&mut pipe.reader, &mut io::sink()));
         }
     }
-    Ok(waiter.join().map_err(|_| anyhow!("the child's exit status was lost"))??)
+    Ok(status)
+}
+
+fn open_ends(pipes: &[OutputPipe]) -> Vec<BorrowedFd<'_>> {
+    pipes.iter().filter(|pipe| pipe.is_open).map(|pipe| pipe.reader.as_fd()).collect()
+}
+
+/// `is_ready` starts with a flag for each open pipe.
+fn read_ready(
+    pipes: &mut [OutputPipe],
+    is_ready: &[bool],
+    buffer: &mut [u8],
+    on_lines: &mut OnLines,
+) -> anyhow::Result<()> {
+    for (pipe, &is_ready) in pipes.iter_mut().filter(|pipe| pipe.is_open).zip(is_ready) {
+        if is_ready {
+            pipe.read(buffer, on_lines)?;
+        }
+    }
+    Ok(())
+}
+
+/// Waits until one of `ends` can be read, with no regard to a deadline.
+fn readable(ends: &[BorrowedFd], patience: Duration) -> anyhow::Result<Vec<bool>> {
+    let mut watched: Vec<_> = ends.iter().map(|end| PollFd::new(*end, PollFlags::POLLIN)).collect();
+    loop {
+        match poll(&mut watched, PollTimeout::try_from(patience).unwrap_or(PollTimeout::MAX)) {
+            Ok(_) => return Ok(watched.iter().map(|end| end.any() != Some(false)).collect()),
+            Err(Errno::EINTR) => {}
+            Err(error) => return Err(error.into()),
+        }
+    }
 }
 
 impl OutputPipe {

@@ -4,12 +4,14 @@ use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use signal_hook::SigId;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
+use super::clock::AwakeInstant;
 use crate::error::StepError;
 
 /// The orders that end all waiting.
@@ -18,6 +20,7 @@ pub struct StopSignal {
     worker: Latch,
     /// The steps under way are to stop, and others may follow them.
     steps: Latch,
+    handlers: Vec<SigId>,
 }
 
 /// A flag that can be awaited together with pipes.
@@ -55,11 +58,12 @@ impl StopSignal {
     /// Takes over Ctrl-C and SIGTERM.
     pub fn register() -> io::Result<Self> {
         let worker = Latch::new()?;
+        let mut handlers = Vec::new();
         for signal in [SIGINT, SIGTERM] {
-            signal_hook::flag::register(signal, Arc::clone(&worker.is_set))?;
-            signal_hook::low_level::pipe::register(signal, worker.writer.try_clone()?)?;
+            handlers.push(signal_hook::flag::register(signal, Arc::clone(&worker.is_set))?);
+            handlers.push(signal_hook::low_level::pipe::register(signal, worker.writer.try_clone()?)?);
         }
-        Ok(Self { worker, steps: Latch::new()? })
+        Ok(Self { worker, steps: Latch::new()?, handlers })
     }
 
     pub fn raise(&self) {
@@ -84,17 +88,29 @@ impl StopSignal {
     }
 }
 
-/// How long some work may go on: until the worker stops, or its time is up.
+impl Drop for StopSignal {
+    fn drop(&mut self) {
+        for handler in self.handlers.drain(..) {
+            signal_hook::low_level::unregister(handler);
+        }
+    }
+}
+
+/// How long some work may go on: until the worker stops, or its time is up. Time asleep does not count.
 #[derive(Clone, Copy)]
 pub struct Deadline<'a> {
     stop: &'a StopSignal,
-    started: Instant,
+    started: AwakeInstant,
     limit: Duration,
 }
 
 impl<'a> Deadline<'a> {
     pub fn after(seconds: u64, stop: &'a StopSignal) -> Self {
-        Self { stop, started: Instant::now(), limit: Duration::from_secs(seconds) }
+        Self { stop, started: AwakeInstant::now(), limit: Duration::from_secs(seconds) }
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.stop.stops_steps()
     }
 
     pub fn check(&self) -> Result<(), StepError> {
@@ -110,7 +126,7 @@ impl<'a> Deadline<'a> {
     /// Waits until one of `pipes` can be read, and tells for each whether it can.
     /// None can if `patience` has run out first.
     pub fn wait_for(&self, pipes: &[BorrowedFd], patience: Duration) -> anyhow::Result<Vec<bool>> {
-        let began = Instant::now();
+        let began = AwakeInstant::now();
         loop {
             self.check()?;
             let patience_left = patience.saturating_sub(began.elapsed());

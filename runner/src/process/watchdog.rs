@@ -1,34 +1,101 @@
-//! Ends the processes that a worker started, even when the worker was killed outright.
+//! Ends the processes that a worker started when the worker cannot: it was killed, or it is suspended.
 //!
 //! The watchdog is a second process that reads a pipe from the worker. The kernel closes the pipe
-//! however the worker dies. A process group is not enough to find what is left, because the host
-//! gives each Bash call a session of its own, so children are also known by descent and by a mark
-//! in their environment.
+//! however the worker dies.
 
-use std::collections::{HashMap, HashSet};
-use std::io;
+use std::io::{self, Write};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+use std::{env, thread};
 
-use nix::sys::signal::{Signal, kill, killpg};
-use nix::unistd::{Pid, getpgid};
-use sysinfo::{Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
+use anyhow::Context;
+use nix::sys::signal::killpg;
+use nix::unistd::Pid;
+use orchd_client::Connection;
+use orchd_proto::home::Home;
+use orchd_proto::rpc::{RunAdvance, RunStatus};
+use serde::{Deserialize, Serialize};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use sysinfo::ProcessStatus;
 
-pub const MARK_VARIABLE: &str = "ORCHD_CHILD";
+use super::sweep::{inspect, sweep, sweep_each};
 
-/// How long a process has to end by itself after SIGTERM.
-const GRACE: Duration = Duration::from_secs(3);
+const LOOK_EVERY: Duration = Duration::from_millis(500);
 
-/// Reads the ids of process groups from standard input, and sweeps when that closes.
+/// What a worker tells its watchdog, a line each.
+#[derive(Serialize, Deserialize)]
+pub enum News {
+    /// A child has started, and leads a process group.
+    Child { group: i32, mark: String },
+    /// The children work on this run.
+    Run(String),
+    /// The worker knows that the run is cancelled, so what it starts from now on is cleanup.
+    CancelSeen,
+}
+
+/// The worker's end.
+pub struct Watchdog(Child);
+
+impl Watchdog {
+    pub fn start(mark: &str) -> anyhow::Result<Self> {
+        let child = Command::new(env::current_exe()?)
+            .args(["run", "--watchdog", mark])
+            .current_dir("/")
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn();
+        Ok(Self(child.context("cannot start the watchdog")?))
+    }
+
+    pub fn tell(&self, news: &News) {
+        if let (Some(mut pipe), Ok(line)) = (self.0.stdin.as_ref(), serde_json::to_string(news)) {
+            // It is one write, so that the lines of parallel steps cannot mix.
+            _ = pipe.write_all((line + "\n").as_bytes());
+        }
+    }
+
+    /// Has it sweep and exit. False if it was killed before it had.
+    pub fn finish(&mut self) -> bool {
+        // Waiting closes the pipe first, which starts the sweep.
+        self.0.wait().is_ok_and(|status| status.success())
+    }
+}
+
+/// Reads the worker's news from standard input, and sweeps when that closes.
 pub fn run_watchdog(mark: &str) {
+    // `pkill orchd` reaches this process too, whose work then only begins.
+    for signal in [SIGTERM, SIGINT, SIGHUP] {
+        _ = signal_hook::flag::register(signal, Arc::default());
+    }
+    let worker = Pid::parent();
     let (sender, receiver) = mpsc::channel();
     thread::spawn(move || io::stdin().lines().map_while(Result::ok).try_for_each(|line| sender.send(line)));
-    let mut groups = Vec::new();
+    let (mut groups, mut marks, mut run_id) = (Vec::new(), Vec::new(), None);
     loop {
-        match receiver.recv_timeout(Duration::from_millis(500)) {
-            Ok(line) => groups.extend(line.parse().map(Pid::from_raw)),
-            Err(RecvTimeoutError::Timeout) => {}
+        match receiver.recv_timeout(LOOK_EVERY) {
+            Ok(line) => match serde_json::from_str(&line) {
+                Ok(News::Child { group, mark }) => {
+                    groups.push(Pid::from_raw(group));
+                    marks.push(mark);
+                }
+                Ok(News::Run(id)) => run_id = Some(id),
+                Ok(News::CancelSeen) => run_id = None,
+                Err(_) => {}
+            },
+            Err(RecvTimeoutError::Timeout) => {
+                if run_id
+                    .take_if(|run_id| is_suspended(worker) && is_cancelled(run_id).unwrap_or(false))
+                    .is_some()
+                {
+                    // The worker may wake meanwhile, and the marks of its cleanup must not match.
+                    sweep_each(&marks, &groups);
+                }
+            }
             Err(RecvTimeoutError::Disconnected) => break,
         }
         // The id of an empty group may go to a stranger.
@@ -37,59 +104,21 @@ pub fn run_watchdog(mark: &str) {
     sweep(mark, &groups);
 }
 
-/// Ends the members of `groups`, the processes whose mark starts with `mark`, and their descendants.
-pub fn sweep(mark: &str, groups: &[Pid]) {
-    let entry = format!("{MARK_VARIABLE}={mark}");
-    let started = Instant::now();
-    let mut asked = HashSet::new();
-    // A process that is stuck in the kernel outlasts even SIGKILL.
-    while started.elapsed() < 2 * GRACE {
-        let left = family(|pid, process| {
-            asked.contains(&pid)
-                || getpgid(Some(pid)).is_ok_and(|group| groups.contains(&group))
-                || process.environ().iter().any(|item| item.as_encoded_bytes().starts_with(entry.as_bytes()))
-        });
-        if left.is_empty() {
-            return;
-        }
-        for pid in left {
-            if started.elapsed() > GRACE {
-                _ = kill(pid, Signal::SIGKILL);
-            } else if asked.insert(pid) {
-                _ = kill(pid, Signal::SIGTERM);
-            }
-        }
-        thread::sleep(Duration::from_millis(50));
-    }
+fn is_suspended(worker: Pid) -> bool {
+    inspect(worker, |process| process.status()) == Some(ProcessStatus::Stop)
 }
 
-/// The living processes that `is_root` picks, with their descendants.
-fn family(is_root: impl Fn(Pid, &Process) -> bool) -> HashSet<Pid> {
-    let details = ProcessRefreshKind::nothing().without_tasks();
-    let details = details.with_environ(UpdateKind::Always).with_cmd(UpdateKind::Always);
-    let mut system = System::new();
-    system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
-
-    let id = |pid: sysinfo::Pid| Pid::from_raw(pid.as_u32().cast_signed());
-    let mut children: HashMap<Option<Pid>, Vec<Pid>> = HashMap::new();
-    let mut queue = Vec::new();
-    for (pid, process) in system.processes() {
-        if process.status() != ProcessStatus::Zombie && !is_daemon(process) {
-            children.entry(process.parent().map(id)).or_default().push(id(*pid));
-            if is_root(id(*pid), process) {
-                queue.push(id(*pid));
-            }
-        }
-    }
-    let mut found = HashSet::new();
-    while let Some(pid) = queue.pop() {
-        found.insert(pid);
-        queue.extend(children.remove(&Some(pid)).unwrap_or_default());
-    }
-    found
-}
-
-/// A hook inside a step may have started the daemon, which serves everyone.
-fn is_daemon(process: &Process) -> bool {
-    process.name() == "orchd" && process.cmd().get(1).is_some_and(|verb| verb == "serve")
+/// It starts no daemon, since a cancel would have.
+fn is_cancelled(run_id: &str) -> anyhow::Result<bool> {
+    let Some(mut daemon) = Connection::existing(&Home::from_env()?)? else { return Ok(false) };
+    // For a process that does not drive the run, this is the cheapest way to ask.
+    let progress = daemon.call(&RunAdvance {
+        run_id: run_id.to_owned(),
+        worker: std::process::id(),
+        lock: None,
+        finished: None,
+        since: Some(u64::MAX),
+        asleep_ms: 0,
+    })?;
+    Ok(progress.status == RunStatus::Cancelled)
 }

@@ -58,10 +58,37 @@ fn a_secret_known_by_its_place_keeps_its_surroundings() {
         "aws_secret_access_key = SECRET",
         r#"{\"SecretAccessKey\": \"SECRET\"}"#,
         "AccountName=a;AccountKey=SECRET;",
+        r"postgres:\/\/app:SECRET@db",
+        "git clone https://SECRET@example.com/a.git https://SECRET:x-oauth-basic@example.com",
+        "curl -H 'Authorization: Bearer SECRET' -H \"authorization: basic SECRET\".",
+        r#"{"Authorization": "token SECRET"}"#,
+        "DB_PASSWORD=SECRET\nPGPASSWORD='SECRET' psql; export NPM_TOKEN=\"SECRET\"",
+        r#"{"API_KEY": "SECRET", "a": "DB_PASSWORD=\"SECRET\""}"#,
+        "  POSTGRES_PASSWORD: SECRET\nAPI_KEY = 'SECRET'",
     ] {
         assert_eq!(redact(&text.replace("SECRET", &secret)), text.replace("SECRET", MARK));
     }
+    assert_eq!(redact("DB_PASSWORD=pw, then"), "DB_PASSWORD=[redacted], then");
+    assert_eq!(redact("JWT_SECRET='two words' x"), "JWT_SECRET='[redacted]' x");
+    assert_eq!(
+        redact("postgres://app:%40pw@db mysql://a:1234@db"),
+        "postgres://app:[redacted]@db mysql://a:[redacted]@db"
+    );
     assert_eq!(redact("https://me:p@ss@example.com/a@b"), "https://me:[redacted]@example.com/a@b");
+}
+
+#[test]
+fn colours_hide_no_key() {
+    let rest = "a1B2".repeat(9);
+    for text in [
+        format!("\u{1b}[01;31m\u{1b}[Kghp_\u{1b}[m\u{1b}[K{rest}"),
+        format!("\u{1b}(Bghp_{rest}"),
+        format!("\u{1b}[1mDB_PASSWORD\u{1b}[0m={rest}"),
+    ] {
+        assert!(!redact(&text).contains(&rest), "{text:?}");
+        let in_json: String = serde_json::from_str(&redact(&json!(text).to_string())).unwrap();
+        assert!(!in_json.contains(&rest), "{text:?}");
+    }
 }
 
 #[test]
@@ -77,6 +104,16 @@ fn lookalikes_are_left_alone() {
         "http://localhost:8080/@me http://host:80?to=a@example.com ssh://git@example.com:22/a",
         "docker://alpine:3.19@sha256:abcd",
         "postgres://app:${PASSWORD}@db",
+        "postgres://%s:%s@%s postgres://%(user)s:%(password)s@db postgres://USER:PASSWORD@db redis://:***@db",
+        "http://localhost:3000&email=a@example.com (http://localhost:3000)a@example.com",
+        "https://a-long-name-of-a-user-2026@example.com https://git@example.com",
+        "Authorization: Bearer $TOKEN, Authorization: Bearer <token>, Authorization: Bearer YOUR_TOKEN",
+        "Send Authorization: Bearer authentication. Authorization: Basic Authentication",
+        "DB_PASSWORD= DB_PASSWORD=$PW DB_PASSWORD=\"${PW}\" DB_PASSWORD='{{ vars.pw }}' DB_PASSWORD=... `DB_PASSWORD=`",
+        "DB_PASSWORD=os.environ['A'] SECRET=getenv(\"A\") SECRET=settings.secret SECRET=None SECRET==1",
+        "MAX_TOKEN=4096 EOS_TOKEN=12345678 CSRF_TOKEN=csrftoken API_KEY=your-key-1234abcd API_KEY = base64encode(a)",
+        r#"{"a":"DB_PASSWORD=","b":"c","INVALID_PASSWORD":"Wrong password","RESET_TOKEN":"auth/reset"}"#,
+        "\u{1b}[32mpassed\u{1b}[0m",
         r#"{"url":"http://host:80","to":"a@example.com"}"#,
         "from -----BEGIN PRIVATE KEY----- to -----END PRIVATE KEY-----",
     ] {
@@ -86,7 +123,7 @@ fn lookalikes_are_left_alone() {
 
 #[test]
 fn json_stays_valid_and_a_second_pass_changes_nothing() {
-    let glue = "[\\\\\"\n\r :@/a_-]|://|pm_a{36}|k_live_1{24}|secret_access_key=|\\PC";
+    let glue = "[\\\\\"\n\r :@/a_-]|://|pm_a{36}|k_live_1{24}|secret_access_key=|PASSWORD=|TOKEN: |Authorization: Bearer |\\PC";
     let piece = prop_oneof![1 => prop::sample::select(keys()), 3 => glue];
     proptest!(seeded(256), |(texts in prop::collection::vec(prop::collection::vec(piece, 0..12), 2))| {
         let texts: Vec<_> = texts.iter().map(|pieces| pieces.concat()).collect();

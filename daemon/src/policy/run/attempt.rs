@@ -36,7 +36,10 @@ pub struct Attempt {
     /// As JSON.
     pub output: Option<ReportId>,
     pub secrecy: Secrecy,
+    /// Without its secrets.
     pub error: Option<String>,
+    /// The error with its secrets, if it has any, until the run ends.
+    pub verbatim_error: Option<ReportId>,
     pub obstacle: Option<Obstacle>,
     pub artifacts: Vec<String>,
     pub tokens: u64,
@@ -65,6 +68,7 @@ impl Attempt {
             output: None,
             secrecy: Secrecy::Plain,
             error: None,
+            verbatim_error: None,
             obstacle: None,
             artifacts: Vec::new(),
             tokens: 0,
@@ -88,6 +92,6 @@ impl Attempt {
 
     /// The stored texts that it refers to.
     pub fn texts(&self) -> impl Iterator<Item = &ReportId> {
-        [&self.input, &self.report, &self.output].into_iter().flatten()
+        [&self.input, &self.report, &self.output, &self.verbatim_error].into_iter().flatten()
     }
 }

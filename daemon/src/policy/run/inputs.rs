@@ -10,6 +10,7 @@ use super::attempt::Reports;
 use super::graph::NodeIndex;
 use super::typed_inputs;
 use crate::error::{Error, Result};
+use crate::policy::output::numbers;
 use crate::policy::template::{self, References, quoted};
 use crate::policy::text::{derived_id, length};
 
@@ -133,7 +134,14 @@ impl Run {
             given.insert(name.clone(), value);
         }
         let pipeline = self.nested_pipeline(step)?;
-        let vars = typed_inputs::resolve(pipeline, given).map_err(Error::Invalid)?;
+        let rounded = given.iter().map(|(name, value)| (name.clone(), numbers::rounded(value)));
+        let mut vars = typed_inputs::resolve(pipeline, rounded.collect()).map_err(Error::Invalid)?;
+        // The schemas judge ordinary numbers, but the steps get them as they were printed.
+        for (name, value) in given {
+            if vars.get(&name) == Some(&numbers::rounded(&value)) {
+                vars.insert(name, value);
+            }
+        }
         Ok(json!({"task": self.input_of(index, reports)?, "vars": vars}))
     }
 

@@ -78,7 +78,7 @@ impl Run {
             && result.output.is_none()
             && node.step.output.is_some()
         {
-            result.output = output::output_in(&result.outcome.report).map(|output| output.to_string());
+            result.output = output::output_text_in(&result.outcome.report).map(str::to_owned);
         }
         if result.output.as_deref().is_some_and(|output| depth_of(output) > MAX_DEPTH) {
             result.output = None;

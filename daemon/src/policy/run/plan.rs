@@ -12,6 +12,7 @@ use crate::error::{Error, Result};
 use crate::policy::catalog::Catalog;
 use crate::policy::fence::defuse;
 use crate::policy::message::message;
+use crate::policy::output::numbers;
 use crate::policy::text::{clip, gist, length};
 
 const MAX_PLAN: usize = 9_000;
@@ -146,7 +147,7 @@ impl Run {
             "subagent_type": subagent_type_for(node.step.agent.as_deref().unwrap_or_default(), catalog),
             "tag": self.tag(index),
             "task": task,
-            "item": self.item_of(index, reports)?.map(|item| quoted(&item.to_string(), 80)),
+            "item": self.item_of(index, reports)?.map(|item| quoted(&numbers::to_text(item), 80)),
             "retry": last_error.map(|error| quoted(error, 120)),
         }))
     }

@@ -8,10 +8,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::Run;
-use super::attempt::Reports;
+use super::attempt::{Attempt, Reports};
+use super::graph::NodeIndex;
 use crate::error::Result;
 use crate::policy::ids::ReportId;
-use crate::policy::redact::redact;
+use crate::policy::redact::{MARK, redact};
 
 /// Whether an attempt's texts hold a secret.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,6 +48,24 @@ pub fn redacted_copy<T: Serialize + DeserializeOwned>(value: &T) -> Result<Optio
 }
 
 impl Run {
+    /// An attempt's error as a later step gets it.
+    pub(super) fn verbatim_error(&self, attempt: &Attempt, reports: &dyn Reports) -> Result<Option<String>> {
+        match &attempt.verbatim_error {
+            Some(id) => self.text(Some(id), reports).map(Some),
+            None => Ok(attempt.error.clone()),
+        }
+    }
+
+    /// Whether a step's own definition lost a secret, or a default of the pipeline that it names did.
+    pub(super) fn is_definition_redacted(&self, index: NodeIndex) -> bool {
+        if !self.setup.redacted.contains(&Redacted::Definition) {
+            return false;
+        }
+        let step = &*self.nodes[index].step;
+        let inputs = self.nested_pipeline(step).ok().map(|pipeline| &pipeline.inputs);
+        serde_json::to_string(&(step, inputs)).is_ok_and(|json| json.contains(MARK))
+    }
+
     pub(super) fn redact_if_ended(&mut self, reports: &dyn Reports) -> Result<()> {
         if !self.is_finished() {
             return Ok(());
@@ -64,6 +83,7 @@ impl Run {
                 attempt.input = input;
                 attempt.report = report;
                 attempt.output = output;
+                attempt.verbatim_error = None;
                 attempt.secrecy = Secrecy::Redacted;
                 self.nodes[index].input = OnceLock::new();
                 self.unsaved.erased_secret = true;

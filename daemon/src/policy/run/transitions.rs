@@ -178,7 +178,11 @@ impl Run {
         }
         // An output that is the whole report has been looked at with it.
         let own_output = output.as_deref().filter(|output| *output != outcome.report);
-        let secrecy = Secrecy::of([Some(outcome.report.as_str()), own_output].into_iter().flatten());
+        let texts = [Some(outcome.report.as_str()), own_output, outcome.error.as_deref()];
+        let secrecy = Secrecy::of(texts.into_iter().flatten());
+        let error = outcome.error.as_deref().map(|error| redact(error).into_owned());
+        let verbatim_error = if outcome.error == error { None } else { outcome.error };
+        let verbatim_error = verbatim_error.map(|error| self.keep_text(error));
         let report = if outcome.report.is_empty() { None } else { Some(self.keep_text(outcome.report)) };
         let output = output.map(|output| self.keep_text(output));
         let attempt = self.edit_attempt(index, number);
@@ -188,7 +192,8 @@ impl Run {
         attempt.report = report;
         attempt.output = output;
         attempt.secrecy = attempt.secrecy.max(secrecy);
-        attempt.error = outcome.error.map(|error| redact(&error).into_owned());
+        attempt.error = error;
+        attempt.verbatim_error = verbatim_error;
         attempt.obstacle = outcome.obstacle;
         attempt.artifacts = outcome.artifacts;
         attempt.tokens = outcome.tokens;

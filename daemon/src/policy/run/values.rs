@@ -1,15 +1,16 @@
 //! What a step's templates and expressions see. Only the reports that they name are read.
 
 use orchd_proto::pipeline::Expression;
-use orchd_proto::rpc::StepStatus;
+use orchd_proto::rpc::{MAX_OUTPUT_BYTES, StepStatus};
 use serde_json::{Map, Value, json};
 
 use super::Run;
-use super::attempt::Reports;
+use super::attempt::{Attempt, Reports};
 use super::graph::{NodeIndex, Shape};
 use super::secrets::{Redacted, Secrecy};
 use crate::error::{Error, Result};
-use crate::policy::template::{self, References};
+use crate::policy::output::numbers;
+use crate::policy::template::{self, Reach, References};
 
 impl Run {
     /// The nested pipeline's step within which this one is written, if any.
@@ -62,8 +63,10 @@ impl Run {
             values["feedback"] = json!(parts.join("\n\n"));
         }
         let mut steps = Map::new();
+        let in_steps = Reach::of(used).member("steps");
         for other in self.named_steps(index, used) {
-            if let Some(step) = self.values_of_step(other, reports)? {
+            let reach = in_steps.member(&self.nodes[other].step.id);
+            if let Some(step) = self.values_of_step(other, &reach, reports)? {
                 steps.insert(self.nodes[other].step.id.clone(), step);
             }
         }
@@ -85,25 +88,36 @@ impl Run {
     }
 
     /// `None` for a step that is still to run. One that never will has only its status.
-    fn values_of_step(&self, index: NodeIndex, reports: &dyn Reports) -> Result<Option<Value>> {
+    fn values_of_step(
+        &self,
+        index: NodeIndex,
+        reach: &Reach,
+        reports: &dyn Reports,
+    ) -> Result<Option<Value>> {
         let node = &self.nodes[index];
         if !node.standing.is_over {
             return Ok(None);
         }
         let attempt = node.current_attempt();
-        let error = attempt.and_then(|attempt| attempt.error.as_ref());
+        let error = attempt.map(|attempt| self.verbatim_error(attempt, reports)).transpose()?.flatten();
         let mut values = json!({"status": node.standing.status, "error": error});
         let has_run = matches!(node.standing.status, StepStatus::Completed | StepStatus::Failed);
         let Some(attempt) = attempt.filter(|_| has_run) else { return Ok(Some(values)) };
-        values["output"] = self.json(attempt.output.as_ref(), reports)?;
-        values["report"] = json!(self.text(attempt.report.as_ref(), reports)?);
+        if reach.has("output") {
+            values["output"] = self.output_value(index, attempt, reports)?;
+        }
+        if reach.has("report") {
+            let report = self.text(attempt.report.as_ref(), reports)?;
+            values["report"] = self.over_limit(index, &report).unwrap_or(Value::String(report));
+        }
         values["artifacts"] = json!(attempt.artifacts);
         match node.shape {
             Shape::Single => {}
             Shape::List => {
-                let mut items = Vec::new();
+                let (mut items, in_item) = (Vec::new(), reach.member("items").items());
                 for &child in &node.children.written {
-                    let mut item = self.values_of_step(child, reports)?.unwrap_or_else(|| json!({}));
+                    let mut item =
+                        self.values_of_step(child, &in_item, reports)?.unwrap_or_else(|| json!({}));
                     item["item"] = json!(self.item_of(child, reports)?);
                     items.push(item);
                 }
@@ -112,7 +126,8 @@ impl Run {
             Shape::Nested => {
                 let mut steps = Map::new();
                 for &child in &node.children.written {
-                    if let Some(step) = self.values_of_step(child, reports)? {
+                    let in_step = reach.member("steps").member(&self.nodes[child].step.id);
+                    if let Some(step) = self.values_of_step(child, &in_step, reports)? {
                         steps.insert(self.nodes[child].step.id.clone(), step);
                     }
                 }
@@ -120,6 +135,28 @@ impl Run {
             }
         }
         Ok(Some(values))
+    }
+
+    fn output_value(&self, index: NodeIndex, attempt: &Attempt, reports: &dyn Reports) -> Result<Value> {
+        if attempt.output.is_none() {
+            // It may have been lost with the start of the report.
+            let report = self.text(attempt.report.as_ref(), reports)?;
+            return Ok(self.over_limit(index, &report).unwrap_or_default());
+        }
+        let json = self.text(attempt.output.as_ref(), reports)?;
+        Ok(self.over_limit(index, &json).unwrap_or_else(|| numbers::parse(&json)))
+    }
+
+    /// What stands in for a text that may not be whole.
+    fn over_limit(&self, index: NodeIndex, text: &str) -> Option<Value> {
+        if text.len() <= MAX_OUTPUT_BYTES {
+            return None;
+        }
+        Some(template::unavailable(&format!(
+            "step `{}` gave more than the limit of {} MiB, so have it write a file instead",
+            self.nodes[index].id,
+            MAX_OUTPUT_BYTES >> 20
+        )))
     }
 
     /// Names the first of the values in use that lost a secret when the run ended.
@@ -130,10 +167,20 @@ impl Run {
         let was_redacted = |index: NodeIndex| {
             self.nodes[index].current_attempt().is_some_and(|attempt| attempt.secrecy == Secrecy::Redacted)
         };
+        if self.is_definition_redacted(index) {
+            return lost("its definition in the pipeline", "start a new run");
+        }
+        if used.has("feedback") {
+            for (step, number) in self.lineage(index).flat_map(|outer| &self.nodes[outer].history.feedback) {
+                let failed = self.by_id.get(step).and_then(|&failed| self.nodes[failed].attempt(*number));
+                if failed.is_some_and(|attempt| attempt.secrecy == Secrecy::Redacted) {
+                    return lost(&format!("the feedback from step `{step}`"), "start a new run");
+                }
+            }
+        }
         let is_at_top = self.scope_of(index).is_none();
         for redacted in &self.setup.redacted {
             match redacted {
-                Redacted::Definition => return lost("the pipeline", "start a new run"),
                 Redacted::Task if is_at_top && used.has("task") => {
                     return lost("the task", "start a new run");
                 }
@@ -143,7 +190,7 @@ impl Run {
                         &format!("give it again with --var {name}=VALUE"),
                     );
                 }
-                Redacted::Task | Redacted::Var(_) => {}
+                Redacted::Definition | Redacted::Task | Redacted::Var(_) => {}
             }
         }
         let named = self.named_steps(index, used);
@@ -183,7 +230,7 @@ impl Run {
         output: Option<Value>,
         reports: &dyn Reports,
     ) -> Result<bool> {
-        Ok(match self.evaluate(index, key, expression, output, reports)? {
+        Ok(match numbers::rounded(&self.evaluate(index, key, expression, output, reports)?) {
             Value::Null => false,
             Value::Bool(flag) => flag,
             Value::Number(number) => number.as_f64() != Some(0.0),
@@ -198,7 +245,7 @@ impl Run {
         match self.evaluate(list, "for_each", for_each, None, reports)? {
             Value::Array(items) => Ok(items),
             other => {
-                let found = crate::policy::text::gist(&other.to_string(), 100);
+                let found = crate::policy::text::gist(&numbers::to_text(&other), 100);
                 Err(Error::Invalid(format!("its `for_each` must give a list, and gave {found}")))
             }
         }

@@ -1,6 +1,10 @@
 //! A run as the API shows it. Secrets are redacted here, since a run that can go on keeps them.
 
-use orchd_proto::rpc::{self, AttemptRef, AttemptStatus, ReadyStep, RunProgress, RunStep, StepStatus};
+use std::cell::Cell;
+
+use orchd_proto::rpc::{
+    self, AttemptRef, AttemptStatus, MAX_OUTPUT_BYTES, ReadyStep, RunProgress, RunStep, StepStatus,
+};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -12,15 +16,51 @@ use super::secrets::{Secrecy, redacted_copy};
 use super::{MAX_DEPTH, Run, depth_of};
 use crate::error::{Error, Result};
 use crate::policy::catalog::Catalog;
+use crate::policy::ids::ReportId;
+use crate::policy::output::numbers;
 use crate::policy::redact::redact;
 
 const LISTED_READY: usize = 64;
+/// A text up to this length is always shown whole, and a longer one at least by this much of its end.
+const SHORT_TEXT_BYTES: usize = 64 << 10;
+/// What the longer texts of one view may take together. A client reads no answer over 256 MiB.
+const LONG_TEXTS_BYTES: usize = 64 << 20;
 
 /// Whether a view holds the attempts' reports.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Detail {
     WithReports,
     WithoutReports,
+}
+
+/// Reads the texts of one view.
+struct Texts<'a> {
+    reports: &'a dyn Reports,
+    detail: Detail,
+    room: Cell<usize>,
+}
+
+impl<'a> Texts<'a> {
+    fn new(reports: &'a dyn Reports, detail: Detail) -> Self {
+        Self { reports, detail, room: Cell::new(LONG_TEXTS_BYTES) }
+    }
+
+    /// The text, or its end if there is no room for it.
+    fn fit(&self, text: String) -> String {
+        if text.len() <= SHORT_TEXT_BYTES {
+            return text;
+        }
+        if text.len() <= MAX_OUTPUT_BYTES {
+            // JSON spells most control characters out in six bytes.
+            let controls = text.bytes().filter(|byte| *byte < b' ' && *byte != b'\n').count();
+            if let Some(room) = self.room.get().checked_sub(text.len() + 5 * controls) {
+                self.room.set(room);
+                return text;
+            }
+        }
+        let end = &text[text.ceil_char_boundary(text.len() - SHORT_TEXT_BYTES)..];
+        format!("[orchd shows only the end of this text]\n{end}")
+    }
 }
 
 fn shown<T: Serialize + DeserializeOwned + Clone>(value: &T) -> Result<T> {
@@ -35,10 +75,22 @@ fn shown_json(json: &str) -> Value {
     serde_json::from_str(json).unwrap_or_else(|_| Value::String(json.to_owned()))
 }
 
+/// The JSON on one line, if a `Value` would change one of its numbers.
+fn exact_text(json: &str) -> Option<String> {
+    if !numbers::has_spelled_number(json) || depth_of(json) > MAX_DEPTH {
+        return None;
+    }
+    match numbers::parse(json) {
+        Value::Null => None,
+        value => Some(numbers::to_text(&value)),
+    }
+}
+
 impl Run {
     pub fn view(&self, catalog: &Catalog, detail: Detail, reports: &dyn Reports) -> Result<rpc::Run> {
         let setup = &self.setup;
-        let steps = self.steps().into_iter().map(|index| self.step_view(index, detail, reports));
+        let texts = Texts::new(reports, detail);
+        let steps = self.steps().into_iter().map(|index| self.step_view(index, &texts));
         let vars =
             shown(&setup.vars)?.into_iter().map(|(name, value)| (name, shown_json(&value.to_string())));
         Ok(rpc::Run {
@@ -83,7 +135,8 @@ impl Run {
         if let Some(since) = since {
             changed.retain(|&index| self.nodes[index].changed_in > since);
         }
-        let changed = changed.into_iter().map(|index| self.step_view(index, Detail::WithoutReports, reports));
+        let texts = Texts::new(reports, Detail::WithoutReports);
+        let changed = changed.into_iter().map(|index| self.step_view(index, &texts));
         let ready = self.ready_steps().into_iter().take(LISTED_READY).map(|index| ReadyStep {
             id: self.nodes[index].id.to_string(),
             kind: self.nodes[index].kind,
@@ -102,11 +155,18 @@ impl Run {
         })
     }
 
-    fn step_view(&self, index: NodeIndex, detail: Detail, reports: &dyn Reports) -> Result<RunStep> {
-        let node = &self.nodes[index];
-        let attempts =
-            node.history.attempts.iter().map(|attempt| self.attempt_view(attempt, detail, reports));
-        let attempts = attempts.collect::<Result<Vec<_>>>()?;
+    fn step_view(&self, index: NodeIndex, texts: &Texts) -> Result<RunStep> {
+        let (node, reports) = (&self.nodes[index], texts.reports);
+        let (mut attempts, mut last_output) = (Vec::new(), String::new());
+        for attempt in &node.history.attempts {
+            let mut view = attempt.without_texts();
+            if texts.detail == Detail::WithReports {
+                view.outcome.report = self.shown_text(attempt, attempt.report.as_ref(), texts)?;
+            }
+            last_output = self.shown_text(attempt, attempt.output.as_ref(), texts)?;
+            view.outcome.output = attempt.output.as_ref().map(|_| shown_json(&last_output));
+            attempts.push(view);
+        }
         let status = node.standing.status;
         let (mut question, mut question_id) = (None, None);
         if status == StepStatus::AwaitingApproval && node.shape == Shape::Single {
@@ -117,7 +177,7 @@ impl Run {
         Ok(RunStep {
             id: node.id.to_string(),
             parent: node.parent.map(|parent| self.nodes[parent].id.to_string()),
-            item: self.item_of(index, reports)?.map(shown).transpose()?,
+            item: self.item_of(index, reports)?.map(|item| shown(&numbers::rounded(item))).transpose()?,
             items: node.history.attempts.iter().rev().find_map(|attempt| attempt.items),
             round: self.round(index),
             feedback: feedback
@@ -134,26 +194,17 @@ impl Run {
             stale: node.checkpoint().is_none()
                 && attempts.iter().any(|attempt| attempt.outcome.status == AttemptStatus::Completed),
             output: node.checkpoint().and_then(|_| attempts.last()?.outcome.output.clone()),
-            output_text: None,
+            output_text: node.checkpoint().and_then(|_| exact_text(&last_output)),
             tokens: attempts.iter().fold(0, |sum, attempt| sum.saturating_add(attempt.outcome.tokens)),
             estimated_tokens: node.step.estimated_tokens,
             attempts,
         })
     }
 
-    fn attempt_view(&self, attempt: &Attempt, detail: Detail, reports: &dyn Reports) -> Result<rpc::Attempt> {
-        let read = |id| -> Result<String> {
-            let text = self.text(id, reports)?;
-            Ok(if attempt.secrecy == Secrecy::Verbatim { redact(&text).into_owned() } else { text })
-        };
-        let mut view = attempt.without_texts();
-        if detail == Detail::WithReports {
-            view.outcome.report = read(attempt.report.as_ref())?;
-        }
-        if attempt.output.is_some() {
-            view.outcome.output = Some(shown_json(&read(attempt.output.as_ref())?));
-        }
-        Ok(view)
+    fn shown_text(&self, attempt: &Attempt, id: Option<&ReportId>, texts: &Texts) -> Result<String> {
+        let text = self.text(id, texts.reports)?;
+        // It is cut afterwards, since half a key would not be known.
+        Ok(texts.fit(if attempt.secrecy == Secrecy::Verbatim { redact(&text).into_owned() } else { text }))
     }
 
     /// A step's input, or why it has none.

@@ -1,5 +1,6 @@
 //! Finds the files that a shell command plainly writes. This is guidance, and no sandbox.
 
+pub mod holes;
 mod parse;
 mod programs;
 mod word;

@@ -1,14 +1,15 @@
 //! Expressions without braces: `when`, `expect`, `for_each`, and an input that keeps its type.
 
-use minijinja::value::Serde;
 use serde_json::Value;
 
-use super::{describe, environment};
+use super::data::Data;
+use super::{describe, environment, environment_for};
 
 pub fn evaluate(source: &str, values: &Value) -> Result<Value, String> {
-    let environment = environment();
+    let data = Data::new(values);
+    let environment = environment_for(&data);
     let expression = environment.compile_expression(source).map_err(describe)?;
-    let value = expression.eval(Serde(values)).map_err(|error| {
+    let value = expression.eval(data.root).map_err(|error| {
         let culprit = error.range().and_then(|range| source.get(range)).unwrap_or(source);
         format!("{} at `{culprit}`", describe(error))
     })?;
@@ -16,7 +17,7 @@ pub fn evaluate(source: &str, values: &Value) -> Result<Value, String> {
     if value.is_undefined() {
         return Err(format!("`{}` has no value", source.trim()));
     }
-    serde_json::to_value(&value).map_err(|error| error.to_string())
+    data.printer.json(&value).map_err(describe)
 }
 
 /// The expression of a template such as `{{ vars.limit }}`, which holds nothing else.

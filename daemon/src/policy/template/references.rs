@@ -11,6 +11,10 @@ use super::{describe, environment};
 static BRACKETED: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"([\w\]])((?:\[\s*(?:"[A-Za-z0-9_-]+"|'[A-Za-z0-9_-]+')\s*\])+)"#).expect("a valid pattern")
 });
+static SLICE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"([\w\])])\[((?:[^\[\]:'"{}]|\[[^\[\]:]*\])*(?::(?:[^\[\]:'"{}]|\[[^\[\]:]*\])*){1,2})\]"#)
+        .expect("a valid pattern")
+});
 const ESCAPED: &str = "_orchd_";
 const HYPHEN: &str = "_orchd_hyphen_";
 
@@ -21,7 +25,9 @@ pub struct References(BTreeSet<Vec<String>>);
 impl References {
     /// A source that is not valid reads nothing. Rendering it tells what is wrong.
     pub fn in_template(source: &str) -> Self {
-        Self::checked_template(source).unwrap_or_default()
+        Self::checked_template(&without_slices(source))
+            .or_else(|_| Self::checked_template(source))
+            .unwrap_or_default()
     }
 
     pub fn in_expression(source: &str) -> Self {
@@ -39,7 +45,7 @@ impl References {
     }
 
     pub fn checked_expression(source: &str) -> Result<Self, String> {
-        let (environment, dotted) = (environment(), with_dots(source));
+        let (environment, dotted) = (environment(), with_dots(&without_slices(source)));
         environment.compile_expression(source).map_err(describe)?;
         let expression = environment.compile_expression(&dotted).map_err(describe)?;
         Ok(Self::of_paths(expression.undeclared_variables(true)))
@@ -70,6 +76,34 @@ impl References {
     }
 }
 
+/// The part of a value that some references read.
+pub struct Reach<'a>(Vec<&'a [String]>);
+
+impl<'a> Reach<'a> {
+    pub fn of(references: &'a References) -> Self {
+        Self(references.paths().collect())
+    }
+
+    /// What they read of one member. A value that is used whole has all its members read.
+    pub fn member(&self, name: &str) -> Self {
+        let below = self.0.iter().filter_map(|&path| match path.split_first() {
+            None => Some(path),
+            Some((first, rest)) if first == name => Some(rest),
+            Some(_) => None,
+        });
+        Self(below.collect())
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        !self.member(name).0.is_empty()
+    }
+
+    /// What they read of a list's items, which no path names one by one.
+    pub fn items(&self) -> Self {
+        if self.0.is_empty() { Self(Vec::new()) } else { Self(vec![&[]]) }
+    }
+}
+
 /// The engine reports `steps["an-id"].report` as just `steps`, so brackets are written as dots for it.
 fn with_dots(source: &str) -> String {
     if !source.contains('[') {
@@ -81,4 +115,18 @@ fn with_dots(source: &str) -> String {
         format!("{}{members}", &found[1])
     });
     dotted.into_owned()
+}
+
+/// The engine reports nothing for what is sliced, so `a[b:c]` is written as `a[[b, c]]` for it.
+fn without_slices(source: &str) -> String {
+    let mut text = source.to_owned();
+    // A match takes the letter before it, so the second of two slices in a row needs a second pass.
+    for _ in 0..2 {
+        let indexed = SLICE.replace_all(&text, |found: &Captures| {
+            let bounds: Vec<_> = found[2].split(':').filter(|bound| !bound.trim().is_empty()).collect();
+            format!("{}[[{}]]", &found[1], bounds.join(", "))
+        });
+        text = indexed.into_owned();
+    }
+    text
 }
