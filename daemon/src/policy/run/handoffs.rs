@@ -125,7 +125,10 @@ impl Run {
         let mut parts = Vec::new();
         for child in inner {
             let text = self.text_of_step(child, reports)?;
-            let item = self.item_of(child, reports)?.map(|item| format!(", for {item}")).unwrap_or_default();
+            let item = self
+                .item_of(child, reports)?
+                .map(|item| format!(", for {}", output::numbers::to_text(item)))
+                .unwrap_or_default();
             if !text.trim().is_empty() {
                 parts.push(format!("Step {}{item}:\n{text}", self.nodes[child].id));
             }
@@ -137,7 +140,7 @@ impl Run {
     fn text_of_attempt(&self, attempt: &Attempt, reports: &dyn Reports) -> Result<String> {
         let report = self.text(attempt.report.as_ref(), reports)?;
         let mut parts = Vec::new();
-        if let Some(error) = &attempt.error
+        if let Some(error) = &self.verbatim_error(attempt, reports)?
             && attempt.status != AttemptStatus::Completed
             && !report.contains(error.as_str())
         {
