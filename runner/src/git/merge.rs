@@ -90,6 +90,16 @@ pub fn merge(worktree: &Worktree, inside: &CommandRunner, target: Target) -> any
     Ok(Merged::Cleanly)
 }
 
+impl Worktree {
+    /// After a clean merge, moves the worktree's branch to the merged state.
+    pub fn follow_merge(&self, inside: &CommandRunner) -> anyhow::Result<()> {
+        // git reads the list of worktrees here, to see where the branch is checked out.
+        let _turn = RepositoryLock::acquire(inside)?;
+        git(inside, &["switch", "--quiet", "--force-create", &self.branch])?;
+        Ok(())
+    }
+}
+
 /// Replays the worktree's commits on `tip`. Returns the files in conflict, and then has changed nothing.
 fn replay(worktree: &Worktree, inside: &CommandRunner, tip: &str) -> anyhow::Result<Vec<String>> {
     // The user's settings could move other branches along, or settle a conflict from memory.

@@ -7,6 +7,7 @@ use orchd_proto::home::Home;
 use orchd_proto::rpc::Run;
 use regex::Regex;
 
+use crate::git::name_some;
 use crate::text::{one_line, sanitized};
 
 const MAX_SLUG_BYTES: usize = 40;
@@ -41,6 +42,11 @@ pub fn steps_folder(run_id: &str) -> String {
 /// Where the files that were left out of a worktree's commits go when it is removed.
 pub fn shelter(run_dir: &Path, worktree: &Path) -> PathBuf {
     run_dir.join("left-out").join(worktree.file_name().unwrap_or_default())
+}
+
+/// Tells a person which files went to `shelter`.
+pub fn sheltered(files: &[String], shelter: &Path) -> String {
+    format!("Not committed, as no step's work: {}. See {}", name_some(files), shelter.display())
 }
 
 /// Such a file moves when its worktree is merged.

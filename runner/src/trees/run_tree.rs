@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 use super::prepare::{make_ready, unless_cancelled};
 use super::start::{checkout_of, is_wanted, plan};
 use super::{baseline, names};
-use crate::git::{Worktree, commit_work, git, has_branch, name_some};
+use crate::git::{Worktree, commit_work, git, has_branch};
 use crate::process::{AttemptLog, CommandRunner};
 use crate::remedy::{CannotGoOn, Remedy};
 use crate::run_files::{Durability, RunFiles, read_json, write_json};
@@ -168,8 +168,7 @@ impl RunTree {
             Ok(left_out) => {
                 notes.push("Removed the worktree. The branch stays.".to_owned());
                 if !left_out.is_empty() {
-                    let (files, shelter) = (name_some(&left_out), shelter.display());
-                    notes.push(format!("Not committed, as no step's work: {files}. See {shelter}"));
+                    notes.push(names::sheltered(&left_out, &shelter));
                 }
             }
             Err(error) => notes.push(format!("Kept the worktree {path}: {error:#}")),

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::names;
 use crate::error::StepError;
 use crate::git::{
-    Base, Merged, Target, Worktree, copy_missing, git, has_branch, head, merge, name_some, snapshot,
+    Base, Merged, Target, Worktree, copy_missing, has_branch, head, merge, name_some, snapshot,
 };
 use crate::process::CommandRunner;
 use crate::run_files::{Durability, RunFiles, file_stem, read_json, write_json};
@@ -140,7 +140,7 @@ impl StepTree {
     ) -> anyhow::Result<()> {
         let unsaved_commits = match merged {
             Merged::Cleanly => {
-                git(inside, &["switch", "--quiet", "--force-create", &self.worktree.branch])?;
+                self.worktree.follow_merge(inside)?;
                 None
             }
             Merged::Conflict { .. } => Worktree::unsaved_commits(inside)?,
@@ -148,7 +148,11 @@ impl StepTree {
         if let Some(reason) = Worktree::unsaved_files(inside, &[])?.or(unsaved_commits) {
             bail!(reason);
         }
-        Worktree::remove(inside, &names::shelter(files.dir(), &self.worktree.path))?;
+        let shelter = names::shelter(files.dir(), &self.worktree.path);
+        let left_out = Worktree::remove(inside, &shelter)?;
+        if !left_out.is_empty() {
+            inside.log.write(&names::sheltered(&left_out, &shelter));
+        }
         match merged {
             Merged::Cleanly => self.worktree.delete_branch(outside),
             Merged::Conflict { .. } => Ok(()),

@@ -46,6 +46,7 @@ fn build_and_review_goes_back_for_the_checks_and_for_the_review() {
     assert_eq!(touched(&lab, branch(&run)), "cart.txt tax.txt");
     assert!(!lab.project.join("cart.txt").exists() && !worktree(&run).exists());
     assert_holds(&lab.sent_to("Sell carts"), &["already failed on the untouched worktree", "  | no total"]);
+    assert!(!lab.requests("Review the changes")[0]["tools"].to_string().contains(r#""name":"Write""#));
 }
 
 #[test]

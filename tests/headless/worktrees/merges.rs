@@ -156,3 +156,33 @@ fn a_commit_in_a_submodule_is_merged_with_its_pointer() {
     assert_eq!(on_branch(&sandbox, branch(&run), "rate.txt"), "7\n");
     assert_eq!(touched(&sandbox, branch(&run)), "lib rate.txt");
 }
+
+#[test]
+fn a_worker_that_is_killed_in_a_merge_neither_loses_the_work_nor_merges_it_twice() {
+    let sandbox = project(
+        "- {id: port, pipeline: inner, worktree: true}\n\
+         - {id: other, run: 'meet; touch other.txt'}",
+    );
+    meet(&sandbox, 2);
+    // The step waits for the run's branch to move, so that its commit really has to be replayed.
+    let wait = "until git log --branches --format=%s | grep -q other; do sleep 0.05; done";
+    let inner = format!("name: inner\nsteps:\n- {{id: work, run: 'meet; {wait}; echo six >> shop.txt'}}");
+    sandbox.write(".claude/orchd/pipelines/inner.yaml", inner);
+    let pids = sandbox.project.join("pids").display().to_string();
+    script(
+        &sandbox,
+        ".git/hooks/post-merge",
+        &format!("test -f {pids} || {{ echo $$ > {pids}; exec sleep 600; }}"),
+    );
+    let mut worker = begin(&sandbox, &IN_WORKTREE);
+    let hook = await_pids(&sandbox, 1);
+    worker.kill().unwrap();
+    worker.wait().unwrap();
+    await_end(&hook);
+
+    let run = work(&sandbox, &["resume", id(&latest_run(&sandbox))], 0);
+
+    assert_holds(&history(&run), &["port/work: completed; port/(merge): interrupted completed"]);
+    assert!(on_branch(&sandbox, branch(&run), "shop.txt").ends_with("five\nsix\n"));
+    assert_eq!((subjects(&sandbox, branch(&run)).lines().count(), worktree_count(&sandbox)), (2, 0));
+}

@@ -102,3 +102,17 @@ fn a_cancel_ends_the_setup() {
     await_end(&setup);
     assert_eq!(result(worker.wait_with_output().unwrap(), FAILED)["status"], "cancelled");
 }
+
+/// Release 0.1.0 kept no ledger.
+#[test]
+fn uncommitted_work_in_a_worktree_with_no_ledger_is_not_taken_for_the_setups() {
+    let sandbox = project("- {id: make, run: 'test -f dep.txt || { touch cart.txt; false; }'}");
+    let run = work(&sandbox, &IN_WORKTREE, FAILED);
+    let ledger = git_in(&sandbox, &worktree(&run), &["rev-parse", "--git-path", "orchd.json"]);
+    fs::remove_file(ledger.trim()).unwrap();
+    sandbox.configure("[runs]\nsetup = ['touch dep.txt']\n");
+
+    paste(&sandbox, &run["next"][0], 0);
+
+    assert_eq!(touched(&sandbox, branch(&run)), "cart.txt");
+}
