@@ -39,3 +39,17 @@ fn an_error_after_its_report_is_shown_with_that_report() {
     player.agent_event("StopFailure", &tester, json!({"error": "API Error: 529 overloaded"}));
     assert_holds(&sandbox.orchd(&["show", &tester.agent_id()]), &["failed", "are green.", "529 overloaded"]);
 }
+
+#[test]
+fn a_correction_after_its_handoff_was_delivered_reaches_the_next_agent() {
+    let sandbox = Sandbox::new();
+    let player = Player::new(&sandbox);
+    let tester = player.spawn("test-generator", "cover");
+    player.finish(&tester, RED);
+    assert_holds(player.spawn("security-auditor", "audit").prompt(), &["are red."]);
+    for (word, expected) in [("No, three.", "No, three."), (GREEN, "are green."), (RED, "are red.")] {
+        resume(&player, &tester);
+        player.finish(&tester, word);
+        assert_holds(player.spawn("security-auditor", "audit").prompt(), &[expected]);
+    }
+}

@@ -168,8 +168,9 @@ impl Tx<'_> {
         )
     }
 
+    /// Oldest first.
     pub fn handoffs_from(&self, execution_id: &str) -> Result<Vec<Handoff>> {
-        self.handoffs_where("from_execution = ?", [execution_id])
+        self.handoffs_where("from_execution = ? ORDER BY rowid", [execution_id])
     }
 
     pub fn handoffs_of_run(&self, run_id: &str) -> Result<Vec<rpc::Handoff>> {

@@ -56,9 +56,13 @@ fn hand_off(context: &mut Context, execution: &Execution, step: Option<&StepInRu
     }
     let report = execution.report().unwrap_or_default();
     let mut handoffs = handoffs_of(context, execution, &report, step)?;
+    let earlier_handoffs = context.tx.handoffs_from(&execution.id)?;
+    for handoff in handoffs.iter_mut().filter(|handoff| handoff.run_id.is_none()) {
+        follow_those_sent(context, handoff, &earlier_handoffs, &report)?;
+    }
     let accepted = handoffs.iter().filter(|handoff| handoff.state != HandoffState::Refused);
     let recipients = accepted.map(|handoff| handoff.to.clone()).collect();
-    for earlier in context.tx.handoffs_from(&execution.id)? {
+    for earlier in earlier_handoffs {
         let count = handoffs.len();
         handoffs.retain(|handoff| handoff.id != earlier.id);
         let still_applies = handoffs.len() < count;
@@ -82,6 +86,25 @@ fn hand_off(context: &mut Context, execution: &Execution, step: Option<&StepInRu
         }
     }
     Ok(recipients)
+}
+
+/// A handoff that has gone out cannot change, so a later word of its sender needs one with a new id.
+fn follow_those_sent(
+    context: &Context,
+    handoff: &mut Handoff,
+    earlier: &[Handoff],
+    report: &str,
+) -> Result<()> {
+    let sent: Vec<_> =
+        earlier.iter().filter(|other| other.to == handoff.to && !other.state.is_unsent()).collect();
+    let Some(last) = sent.last().filter(|last| last.carries_report()) else { return Ok(()) };
+    let carried = context.tx.handoff_with_report(&last.id)?.map(|(_, carried)| carried);
+    handoff.id = if carried.as_deref() == Some(report) {
+        last.id.clone()
+    } else {
+        HandoffId::new(derived_id("H", &[&handoff.id, &last.id]))
+    };
+    Ok(())
 }
 
 fn handoffs_of(
