@@ -124,7 +124,14 @@ impl<'a> Scheduler<'a> {
             for step in claimed {
                 self.spawn(scope, step, sender.clone());
             }
-            match messages.recv()? {
+            let message = match self.state_file.next_write_in() {
+                None => messages.recv()?,
+                Some(wait) => match messages.recv_timeout(wait) {
+                    Ok(message) => message,
+                    Err(_) => continue,
+                },
+            };
+            match message {
                 Message::AttemptEnded(finished, took) => self.finish(*finished, took)?,
                 Message::RunChanged => self.advance(None)?,
             }

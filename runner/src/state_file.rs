@@ -1,9 +1,11 @@
 //! `state.json`: a view of a run for scripts and steps. Nothing reads it back.
 //!
 //! Any step may read it, so it is written whole before each one starts. To keep that cheap, a step's
-//! lines are serialised only when the step changes.
+//! lines are serialised only when the step changes. The one exception is a quick run of items: no item
+//! builds on another, and writing them all for each would make a list's cost grow with its square.
 
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use indexmap::IndexMap;
 use jiff::Timestamp;
@@ -14,6 +16,9 @@ use crate::remedy::Remedy;
 use crate::run_files::{Durability, replace_file};
 use crate::workflow::Fields;
 
+/// While only items change, the file is written at most this often.
+const ITEM_INTERVAL: Duration = Duration::from_millis(200);
+
 pub struct StateFile {
     path: PathBuf,
     run_id: String,
@@ -23,6 +28,10 @@ pub struct StateFile {
     durability: Durability,
     /// What the file holds now.
     written: String,
+    /// When that was written, unless a step other than an item has changed since.
+    current_for_items_since: Option<Instant>,
+    /// Whether the last write was put off.
+    is_behind: bool,
 }
 
 /// One step's lines in the file, as JSON.
@@ -46,6 +55,8 @@ impl StateFile {
             steps: IndexMap::new(),
             durability,
             written: String::new(),
+            current_for_items_since: None,
+            is_behind: false,
         };
         for step in &run.steps {
             file.update(step);
@@ -66,11 +77,20 @@ impl StateFile {
             checkpoints: checkpoints.collect(),
         };
         self.steps.insert(step.id.clone(), lines);
+        self.note_change(&step.id);
     }
 
     pub fn mark_running(&mut self, step_id: &str) {
         if let Some(lines) = self.steps.get_mut(step_id) {
             lines.phase_status = phase_line(step_id, StepStatus::Running);
+        }
+        self.note_change(step_id);
+    }
+
+    fn note_change(&mut self, step_id: &str) {
+        let is_item = step_id.ends_with(']');
+        if !is_item {
+            self.current_for_items_since = None;
         }
     }
 
@@ -80,12 +100,25 @@ impl StateFile {
 
     /// Replaces the file, unless nothing in it has changed.
     pub fn write(&mut self, status: RunStatus, workflow_state: &Fields) -> anyhow::Result<()> {
+        self.is_behind = self.current_for_items_since.is_some_and(|since| since.elapsed() < ITEM_INTERVAL);
+        if self.is_behind {
+            return Ok(());
+        }
+        self.current_for_items_since = Some(Instant::now());
         let text = self.render(status, workflow_state);
         if text != self.written {
             replace_file(&self.path, &text, self.durability)?;
             self.written = text;
         }
         Ok(())
+    }
+
+    /// How long until a write that was put off is due.
+    pub fn next_write_in(&self) -> Option<Duration> {
+        if !self.is_behind {
+            return None;
+        }
+        Some(ITEM_INTERVAL.saturating_sub(self.current_for_items_since?.elapsed()))
     }
 
     fn render(&self, status: RunStatus, workflow_state: &Fields) -> String {
