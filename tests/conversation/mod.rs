@@ -3,6 +3,7 @@
 mod background;
 mod briefs;
 mod compliance;
+mod day;
 mod driving;
 mod executions;
 mod guard;
@@ -11,7 +12,9 @@ mod handoffs;
 mod loops;
 mod orders;
 pub mod player;
+pub mod reports;
 mod resumed;
+mod roles;
 mod runs;
 mod sessions;
 mod staging;

@@ -5,6 +5,7 @@ mod driving;
 mod guidance;
 mod handoffs;
 mod loops;
+mod reports;
 mod runs;
 
 use serde_json::{Value, json};
