@@ -2,11 +2,12 @@
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 mod demo;
 mod doctor;
 mod headless;
+mod help;
 mod mcp;
 mod output;
 mod overview;
@@ -25,7 +26,9 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    Cli::parse().verb.run().unwrap_or_else(|error| {
+    let matches = help::grouped(Cli::command()).get_matches();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    cli.verb.run().unwrap_or_else(|error| {
         if output::reader_left(&error) {
             return ExitCode::SUCCESS;
         }

@@ -8,7 +8,7 @@ use orchd_runner::{DriveRequest, Options, Stub};
 
 use crate::output::printable;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Clone)]
 pub struct DriveFlags {
     /// Steps to work on at once [default: runs.jobs]
     #[arg(long, short, value_name = "N")]
@@ -46,6 +46,12 @@ pub struct DriveFlags {
     /// Work in the background, and return once the run is under way
     #[arg(long)]
     detach: bool,
+    /// Sleep through a usage limit until it resets
+    #[arg(long)]
+    wait: bool,
+    /// Make the checks, and leave the work to `orchd work`
+    #[arg(long, conflicts_with = "detach")]
+    pub queue: bool,
 }
 
 impl DriveFlags {
@@ -58,6 +64,8 @@ impl DriveFlags {
                 allowed_tools: self.allowed_tools,
                 skip_cleanup: self.skip_cleanup,
                 stub: self.stub,
+                wait: self.wait,
+                queue: self.queue,
                 ..Options::default()
             },
             vars: self.vars.into_iter().map(|(key, value)| (key, value.into())).collect(),

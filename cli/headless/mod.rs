@@ -1,6 +1,7 @@
 //! What the commands that move a run share: their flags, and all that they print.
 
 pub mod answer;
+pub mod batch;
 pub mod flags;
 mod news;
 pub mod preview;

@@ -6,12 +6,14 @@ use std::time::Duration;
 
 use console::Term;
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
+use jiff::Timestamp;
 use orchd_proto::rpc::{Outcome, Run, RunStep};
-use orchd_runner::{Reporter, Terms};
+use orchd_runner::{Allowance, BatchLink, Reporter, Terms};
 
 use super::news::News;
 use super::preview;
 use crate::output::{Format, printable};
+use crate::views::words::time;
 
 pub struct Progress {
     term: Term,
@@ -19,13 +21,19 @@ pub struct Progress {
     /// The live line of each running step. A line is cleared when it is dropped.
     live_lines: Mutex<HashMap<String, ProgressBar>>,
     news: Mutex<News>,
+    /// The `orchd work` that started this worker.
+    batch: Option<BatchLink>,
 }
 
 impl Progress {
     pub fn new(format: Format) -> Self {
         let term = if format.json { Term::stderr() } else { Term::stdout() };
         let display = MultiProgress::with_draw_target(ProgressDrawTarget::term(term.clone(), 10));
-        Self { term, display, live_lines: Mutex::default(), news: Mutex::new(News::new()) }
+        Self { term, display, live_lines: Mutex::default(), news: Mutex::new(News::new()), batch: None }
+    }
+
+    pub fn in_batch(self, link: BatchLink) -> Self {
+        Self { batch: Some(link), ..self }
     }
 
     pub fn say(&self, text: &str) {
@@ -85,6 +93,14 @@ impl Reporter for Progress {
         line.set_prefix(printable(step_id));
         line.enable_steady_tick(Duration::from_millis(120));
         self.live_lines().insert(step_id.to_owned(), line);
+    }
+
+    fn allowance(&self) -> Allowance {
+        self.batch.as_ref().map_or(Allowance::Unlimited, BatchLink::allowance)
+    }
+
+    fn asleep(&self, until: Timestamp) {
+        self.say(&format!("A usage limit was reached. Sleeping until {}; Ctrl-C stops.", time(until)));
     }
 
     fn step_activity(&self, step_id: &str, activity: &str) {

@@ -7,6 +7,7 @@ use orchd_proto::rpc::{Run, RunStatus, RunStep};
 use orchd_runner::{DetachedWorker, Driven, StoppedRun};
 use serde::Serialize;
 
+use super::batch;
 use super::progress::{Progress, usage};
 use crate::output::{self, Format};
 use crate::views::run::{awaiting_approval, reject_command};
@@ -27,6 +28,7 @@ struct Summary<'a> {
 pub fn print(driven: &Driven, progress: &Progress, format: Format) -> anyhow::Result<ExitCode> {
     let stopped = match driven {
         Driven::Detached(worker) => return format.print(worker, describe_detached),
+        Driven::Queued(run) => return batch::print_queued(std::slice::from_ref(run), format),
         Driven::Stopped(stopped) => stopped,
     };
     progress.catch_up();
@@ -44,6 +46,13 @@ pub fn print(driven: &Driven, progress: &Progress, format: Format) -> anyhow::Re
         return Err(error);
     }
     Ok(exit_code(stopped))
+}
+
+/// For a worker whose output is a log.
+pub fn say(driven: &Driven, progress: &Progress) {
+    if let Driven::Stopped(stopped) = driven {
+        progress.say(&describe_stopped(stopped));
+    }
 }
 
 fn exit_code(stopped: &StoppedRun) -> ExitCode {

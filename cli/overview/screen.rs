@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use orchd_proto::rpc::{Counters, Loop, Run, RunStatus, Session};
 
+use super::inbox::inbox_block;
 use super::paint::{BAD, BOLD, DIM, GOOD, Line, PLAIN, WARN, columns, sign, tokens};
 use super::snapshot::{Activity, DAYS, Snapshot};
 use super::tree::agent_tree;
@@ -34,9 +35,17 @@ pub fn screen(snapshot: &Snapshot) -> Vec<Line> {
             Line::of(PLAIN, "If you have, `orchd doctor` says why no event arrived."),
         ]);
     }
-    blocks.extend(activity.runs.iter().take(RUNS).map(run_block));
-    if activity.runs.len() > RUNS {
-        let older = count(activity.runs.len() - RUNS, "more unfinished run");
+    let inbox = inbox_block(&activity.inbox);
+    if !inbox.is_empty() {
+        blocks.insert(0, inbox);
+    }
+    // The inbox counts the runs that only wait in the queue.
+    let mut runs: Vec<_> = activity.runs.iter().collect();
+    runs.retain(|run| !(run.queued && run.status == RunStatus::Paused && run.need.is_none()));
+    runs.sort_by_key(|run| run.status != RunStatus::Running);
+    blocks.extend(runs.iter().copied().take(RUNS).map(run_block));
+    if runs.len() > RUNS {
+        let older = count(runs.len() - RUNS, "more unfinished run");
         blocks.push(vec![Line::of(DIM, format!("{older}: see `orchd runs`"))]);
     }
     blocks.extend(activity.loops.iter().map(loop_block));

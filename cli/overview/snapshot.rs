@@ -7,11 +7,12 @@ use orchd_client::Connection;
 use orchd_client::switch::{self, Off};
 use orchd_proto::home::Home;
 use orchd_proto::rpc::{
-    ActivityGet, Config, ConfigGet, Counters, DaemonStatus, Execution, Loop, LoopList, LoopStatus, Page,
-    Problem, Run, RunList, Scope, Session, SessionList, Status,
+    ActivityGet, Config, ConfigGet, Counters, DaemonStatus, Execution, Inbox, InboxList, Loop, LoopList,
+    LoopStatus, Page, Problem, Run, RunList, Scope, Session, SessionList, Status,
 };
 use serde::Serialize;
 
+use super::inbox;
 use crate::views::scope::Reach;
 use crate::views::words::duration;
 
@@ -33,6 +34,8 @@ pub struct Snapshot {
 pub struct Activity {
     #[serde(flatten)]
     pub scope: Scope,
+    /// The first few runs that need a person. It is empty for one session.
+    pub inbox: Inbox,
     /// The last active session, and any other with an agent at work.
     pub sessions: Vec<Session>,
     /// The agents at work and the last few that ended, oldest first.
@@ -86,12 +89,17 @@ impl Activity {
         let is_driven =
             |run: &Run| sessions.iter().any(|session| session.run_id.as_ref() == Some(&run.run_id));
         runs.retain(|run| !run.status.has_ended() && (scope.session_id.is_none() || is_driven(run)));
+        let inbox = match scope.session_id {
+            Some(_) => Inbox::default(),
+            None => daemon.call(&InboxList { cwd: cwd.clone(), page: page(inbox::LISTED) })?,
+        };
         let mut loops = daemon.call(&LoopList { scope: scope.clone() })?.loops;
         loops.retain(|one| one.status == LoopStatus::Running || is_latest(&one.session_id));
 
         let (cwd, problems) = config.map(|config| (config.project, config.problems)).unzip();
         Ok(Self {
             scope: Scope { cwd, ..scope },
+            inbox,
             sessions,
             executions,
             runs,

@@ -50,6 +50,14 @@ fn is_active(continuation: &Loop) -> bool {
 
 fn named(daemon: &mut Connection, target: &str) -> Result<Work> {
     if let Some(run) = found(daemon.call(&RunGet { run_id: target.into() }))? {
+        // A headless run's steps have a session of the run's own id.
+        if run.run_id != target
+            && let session_id = session_id(daemon, target)?
+            && session_id != run.run_id
+            && found(daemon.call(&SessionGet { session_id: session_id.clone() }))?.is_some()
+        {
+            bail!("{target} is the start of both the run {} and the session {session_id}", run.run_id);
+        }
         return Ok(Work { runs: vec![run], loops: Vec::new() });
     }
     let session_id = session_id(daemon, target)?;

@@ -1,13 +1,13 @@
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use jiff::civil::{Date, Time};
-use jiff::tz::TimeZone;
-use jiff::{Span, Timestamp};
+use jiff::Timestamp;
+use jiff::civil::Time;
 use orchd_proto::rpc::ComplianceGet;
 
 use crate::output::Format;
 use crate::views::compliance::report;
+use crate::views::period::moment;
 use crate::views::scope::Reach;
 
 #[derive(clap::Args)]
@@ -37,17 +37,4 @@ pub fn run(Args { reach, since, until, format }: Args) -> Result<ExitCode> {
             reach.none("spawns") + "\nAfter `orchd init`, each subagent that Claude Code starts is counted."
         }
     })
-}
-
-/// A bare date means `time_of_day` on it.
-fn moment(text: &str, time_of_day: Time) -> Result<Timestamp, &'static str> {
-    let moment = if text.contains(':') {
-        text.parse()
-    } else if let Ok(date) = text.parse::<Date>() {
-        TimeZone::UTC.to_timestamp(date.to_datetime(time_of_day))
-    } else {
-        let now = Timestamp::now().to_zoned(TimeZone::UTC);
-        text.parse().and_then(|ago: Span| now.checked_sub(ago.abs())).map(|then| then.timestamp())
-    };
-    moment.map_err(|_| "write a day (2026-03-01), an instant (2026-03-01T09:00Z) or a time ago (7d)")
 }

@@ -17,7 +17,9 @@ mod doctor;
 mod export;
 mod forget;
 mod handoffs;
+mod inbox;
 mod init;
+mod logs;
 mod mcp;
 mod notes;
 mod off;
@@ -36,6 +38,7 @@ mod stop;
 mod ui;
 mod uninstall;
 mod watch;
+mod work;
 mod worktrees;
 
 #[derive(clap::Subcommand)]
@@ -46,7 +49,7 @@ pub enum Verb {
     Uninstall(uninstall::Args),
     /// Play a sample conversation, and show what each agent received
     Demo(demo::Args),
-    /// Show running agents, runs, loops and compliance
+    /// Show what needs you, then running agents, runs, loops and compliance
     Status(status::Args),
     /// Check the installation, and say how to fix what is wrong
     Doctor(doctor::Args),
@@ -74,6 +77,12 @@ pub enum Verb {
     Pipelines(pipelines::Args),
     /// Drive a pipeline with nobody watching
     Run(run::Args),
+    /// Drive the queued runs of every project
+    Work(work::Args),
+    /// List the runs that need a person, why, and the command
+    Inbox(inbox::Args),
+    /// Print or follow the logs of a run's steps
+    Logs(logs::Args),
     /// Go on with a run where it stopped
     Resume(resume::Args),
     /// List runs, or show one
@@ -132,6 +141,9 @@ impl Verb {
             Self::Notes(args) => notes::run(args),
             Self::Pipelines(args) => pipelines::run(args),
             Self::Run(args) => run::run(args),
+            Self::Work(args) => work::run(args),
+            Self::Inbox(args) => inbox::run(args),
+            Self::Logs(args) => logs::run(args),
             Self::Resume(args) => resume::run(args),
             Self::Runs(args) => runs::run(args),
             Self::Approve(args) => approve::run(args),

@@ -6,7 +6,7 @@ use orchd_runner::StartRequest;
 
 use crate::headless::flags::DriveFlags;
 use crate::headless::progress::Progress;
-use crate::headless::{preview, summary};
+use crate::headless::{batch, preview, summary};
 use crate::output::Format;
 
 #[derive(clap::Args)]
@@ -18,10 +18,10 @@ pub struct Args {
     /// The pipeline's name, as `orchd pipelines` lists it
     #[arg(required_unless_present = "watchdog")]
     pipeline: Option<String>,
-    /// The task, or for issue-to-pr the issue's number
+    /// The task, or for issue-to-pr the issue's number; with --queue, each is a run of its own
     input: Vec<String>,
     /// Print the names, steps and commands, and create nothing
-    #[arg(long, conflicts_with = "detach")]
+    #[arg(long, conflicts_with_all = ["detach", "queue"])]
     dry_run: bool,
     /// Work on the issue even if it is closed, or depends on open ones
     #[arg(long)]
@@ -46,19 +46,26 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         orchd_runner::run_watchdog(&mark);
         return Ok(ExitCode::SUCCESS);
     }
-    let mut drive = args.drive.into_request();
-    drive.options.worktree = args.worktree;
-    drive.options.base = args.base;
-    let request = StartRequest {
-        cwd: env::current_dir().context("cannot find the current folder")?,
-        pipeline: args.pipeline.unwrap_or_default(),
-        task: args.input.join(" "),
-        force: args.force,
-        drive,
-    };
+    if args.drive.queue {
+        return batch::enqueue(&args.input, |task| request(&args, task), args.format);
+    }
+    let request = request(&args, args.input.join(" "))?;
     if args.dry_run {
         return args.format.print(&orchd_runner::dry_run(&request)?, preview::dry_run);
     }
     let progress = Progress::new(args.format);
     summary::print(&orchd_runner::start(request, &progress)?, &progress, args.format)
+}
+
+fn request(args: &Args, task: String) -> anyhow::Result<StartRequest> {
+    let mut drive = args.drive.clone().into_request();
+    drive.options.worktree = args.worktree;
+    drive.options.base = args.base.clone();
+    Ok(StartRequest {
+        cwd: env::current_dir().context("cannot find the current folder")?,
+        pipeline: args.pipeline.clone().unwrap_or_default(),
+        task,
+        force: args.force,
+        drive,
+    })
 }

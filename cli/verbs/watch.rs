@@ -5,13 +5,13 @@ use std::process::ExitCode;
 use jiff::tz::TimeZone;
 use orchd_client::Connection;
 use orchd_proto::home::Home;
-use orchd_proto::rpc::{Change, ConfigGet, Scope};
+use orchd_proto::rpc::{Change, ConfigGet, RunSummaryGet, Scope};
 
 use crate::output::{Format, Unwritten, printable};
 use crate::overview::feed::{News, follow};
 use crate::overview::paint::{BUSY, DIM, Line, PLAIN};
 use crate::overview::snapshot::off_notice;
-use crate::views::scope::Reach;
+use crate::views::scope::{Reach, found};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,9 +24,14 @@ pub struct Args {
     format: Format,
 }
 
-pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     let home = Home::from_env()?;
     let mut daemon = Connection::open(&home)?;
+    if let Some(run_id) = args.run.clone()
+        && let Some(run) = found(daemon.call(&RunSummaryGet { run_id }))?
+    {
+        args.run = Some(run.run_id);
+    }
     let Scope { session_id, cwd } = args.reach.scope(&mut daemon)?;
     let config = cwd.filter(|_| args.run.is_none()).map(|cwd| daemon.call(&ConfigGet { cwd })).transpose()?;
     let project = config.map(|config| config.project);

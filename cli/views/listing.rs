@@ -33,6 +33,15 @@ impl Limit {
         format!("There may be more: add --offset {}", self.offset.saturating_add(self.limit))
     }
 
+    /// How to see the next page of a listing whose total is known.
+    pub fn rest(self, total: u64) -> String {
+        let next = u64::from(self.offset) + u64::from(self.limit);
+        if next >= total {
+            return String::new();
+        }
+        format!("For the other {}, add --offset {next}", total - next)
+    }
+
     /// What to say of an empty page. `nothing` is true only of the first.
     pub fn empty(self, nothing: String) -> String {
         if self.offset == 0 { nothing } else { format!("There is nothing past --offset {}.", self.offset) }

@@ -3,8 +3,11 @@
 pub mod compliance;
 pub mod graph;
 pub mod listing;
+pub mod logs;
+pub mod period;
 pub mod pipeline;
 pub mod run;
+pub mod runs;
 pub mod scope;
 pub mod settings;
 pub mod steps;

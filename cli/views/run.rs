@@ -1,30 +1,15 @@
-//! Runs, in a list and one by one.
+//! One run, with its steps.
 
 use orchd_proto::rpc::{Driver, Run, RunStatus, RunStep};
 use orchd_runner::quoted;
 
 use super::pipeline::caps;
-use super::steps::{done_by, state, tally, worth_listing};
+use super::steps::{done_by, state, worth_listing};
 use super::words::{count, duration, facts, or_dash, paragraphs, time};
 use crate::output::{one_line, table};
 
 /// Of each list. `--json` has them all.
 pub const LISTED_ITEMS: usize = 20;
-
-pub fn list(runs: &[Run]) -> String {
-    let rows = runs.iter().map(|run| {
-        let (done, all) = tally(run, None);
-        [
-            run.run_id.clone(),
-            if run.stub { format!("{} (stub)", run.pipeline) } else { run.pipeline.clone() },
-            run.status.to_string(),
-            format!("{done}/{all}"),
-            time(run.started_at),
-            one_line(&run.task, 50),
-        ]
-    });
-    table(["RUN", "PIPELINE", "STATUS", "STEPS", "STARTED", "TASK"], rows)
-}
 
 pub fn detail(run: &Run) -> String {
     let reason = run.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();

@@ -20,10 +20,18 @@ pub struct RunWatcher {
 impl RunWatcher {
     /// Calls `notify` whenever the run may have been changed by anything but its worker's own steps.
     pub fn start(run_id: &str, notify: impl Fn() + Send + 'static) -> Self {
+        let run_id = run_id.to_owned();
+        Self::of(move |changed| changed == run_id, notify)
+    }
+
+    pub fn of_every_run(notify: impl Fn() + Send + 'static) -> Self {
+        Self::of(|_| true, notify)
+    }
+
+    fn of(is_watched: impl Fn(&str) -> bool + Send + 'static, notify: impl Fn() + Send + 'static) -> Self {
         let is_dropped = Arc::new(AtomicBool::new(false));
         let watcher = Self { is_dropped: Arc::clone(&is_dropped) };
-        let run_id = run_id.to_owned();
-        thread::spawn(move || follow(&run_id, &is_dropped, notify));
+        thread::spawn(move || follow(&is_watched, &is_dropped, notify));
         watcher
     }
 }
@@ -34,7 +42,7 @@ impl Drop for RunWatcher {
     }
 }
 
-fn follow(run_id: &str, is_dropped: &AtomicBool, notify: impl Fn()) {
+fn follow(is_watched: &dyn Fn(&str) -> bool, is_dropped: &AtomicBool, notify: impl Fn()) {
     while !is_dropped.load(Ordering::Relaxed) {
         // Connecting starts a daemon in place of one that has died.
         if let Ok(changes) = orchd_client::connect().and_then(|connection| connection.subscribe()) {
@@ -44,7 +52,7 @@ fn follow(run_id: &str, is_dropped: &AtomicBool, notify: impl Fn()) {
                 if is_dropped.load(Ordering::Relaxed) {
                     return;
                 }
-                if is_news(&change, run_id) {
+                if is_news(&change, is_watched) {
                     notify();
                 }
             }
@@ -53,11 +61,11 @@ fn follow(run_id: &str, is_dropped: &AtomicBool, notify: impl Fn()) {
     }
 }
 
-fn is_news(change: &Change, run_id: &str) -> bool {
+fn is_news(change: &Change, is_watched: &dyn Fn(&str) -> bool) -> bool {
     let event = change.event.as_str();
     // The worker has the answers to its own calls.
     if [RunClaim::NAME, RunAdvance::NAME].contains(&event) {
         return false;
     }
-    change.run_id.as_deref() == Some(run_id) || [LAGGED, DataForget::NAME].contains(&event)
+    change.run_id.as_deref().is_some_and(is_watched) || [LAGGED, DataForget::NAME].contains(&event)
 }

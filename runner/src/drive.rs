@@ -2,7 +2,7 @@
 
 use std::process;
 
-use orchd_proto::rpc::{Driver, Need, Run, RunRelease, RunStatus};
+use orchd_proto::rpc::{Driver, Need, QueueAdd, Run, RunRelease, RunStatus};
 use serde_json::json;
 
 use crate::daemon::Daemon;
@@ -15,7 +15,7 @@ use crate::text::sanitized;
 use crate::trees::{self, RunTree};
 use crate::worker::Worker;
 use crate::workflow::{Fields, Verdict, Workflow};
-use crate::{preview, schedule};
+use crate::{notify, preview, schedule, wait};
 
 /// The name under which templates find the path of `state.json` in `vars`.
 pub const STATE_FILE_VAR: &str = "state_file";
@@ -23,6 +23,8 @@ pub const STATE_FILE_VAR: &str = "state_file";
 pub enum Driven {
     Stopped(Box<StoppedRun>),
     Detached(DetachedWorker),
+    /// It was left to `orchd work`.
+    Queued(Box<Run>),
 }
 
 /// A run that has ended, or that cannot go on for now.
@@ -46,20 +48,73 @@ pub fn drive(
     run: &Run,
     detach: bool,
 ) -> anyhow::Result<Driven> {
+    if worker.options.queue && !run.status.has_ended() {
+        return enqueue(worker, daemon, &run.run_id);
+    }
     let worked = match prepare(worker, workflow, daemon, run, detach) {
         Ok(_) if detach => Ok(()),
-        Ok(prepared) => schedule::run_steps(worker, workflow, daemon, prepared),
+        Ok(prepared) => run_steps(worker, workflow, daemon, prepared),
         Err(error) if matches!(error.downcast_ref(), Some(StepError::Interrupted)) => Ok(()),
         Err(error) => Err(error),
     };
     // The run is released even after an error.
     let released = release(worker, daemon, &run.run_id, worked.as_ref().err());
+    if let (Err(_), Ok(run)) = (&worked, &released) {
+        // The worker's own error matters more than one of the notice.
+        _ = notify::send(daemon, run);
+    }
     let run = worked.and(released).map_err(|error| CannotGoOn::new(&run.run_id, error, [Remedy::Resume]))?;
     export_state(worker, workflow, &run)?;
     if detach {
-        return Ok(Driven::Detached(hand_over(daemon, &run, &worker.files, &[])?));
+        let flags: &[&str] = if worker.options.wait { &["--wait"] } else { &[] };
+        return Ok(Driven::Detached(hand_over(daemon, &run, &worker.files, flags)?));
     }
-    Ok(conclude(worker, workflow, run))
+    Ok(conclude_and_notify(worker, workflow, daemon, run))
+}
+
+pub fn conclude_and_notify(
+    worker: &Worker,
+    workflow: Option<&dyn Workflow>,
+    daemon: &mut Daemon,
+    run: Run,
+) -> Driven {
+    let mut driven = conclude(worker, workflow, run);
+    // Whoever has interrupted a run knows of it.
+    if let Driven::Stopped(stopped) = &mut driven
+        && !(stopped.was_interrupted && stopped.run.status == RunStatus::Paused)
+        && let Err(error) = notify::send(daemon, &stopped.run)
+    {
+        stopped.notes.push(format!("{error:#}"));
+    }
+    driven
+}
+
+/// The run joins the queue only once its options are saved, so that it is never driven without them.
+fn enqueue(worker: &Worker, daemon: &mut Daemon, run_id: &str) -> anyhow::Result<Driven> {
+    worker.options.save(&worker.files)?;
+    daemon.call(&QueueAdd { run_id: run_id.to_owned() })?;
+    let run = release(worker, daemon, run_id, None)?;
+    anyhow::ensure!(!worker.children.stop.is_raised(), "interrupted after {run_id} was queued");
+    Ok(Driven::Queued(Box::new(run)))
+}
+
+fn run_steps(
+    worker: &Worker,
+    workflow: Option<&dyn Workflow>,
+    daemon: &mut Daemon,
+    mut run: Run,
+) -> anyhow::Result<()> {
+    let run_id = run.run_id.clone();
+    loop {
+        schedule::run_steps(worker, workflow, daemon, run)?;
+        if !worker.options.wait {
+            return Ok(());
+        }
+        match wait::sleep_through_limit(worker, daemon, &run_id, this_worker())? {
+            Some(woken) => run = woken,
+            None => return Ok(()),
+        }
+    }
 }
 
 fn prepare(

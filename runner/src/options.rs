@@ -40,6 +40,12 @@ pub struct Options {
     pub base: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stub: Option<Stub>,
+    /// Whether this worker sleeps through a usage limit. A resume chooses anew.
+    #[serde(skip)]
+    pub wait: bool,
+    /// Whether this worker leaves the steps to `orchd work`.
+    #[serde(skip)]
+    pub queue: bool,
 }
 
 impl Options {
@@ -61,6 +67,8 @@ impl Options {
             worktree: earlier.worktree,
             base: earlier.base,
             stub: self.stub.or(earlier.stub),
+            wait: self.wait,
+            queue: self.queue,
         })
     }
 

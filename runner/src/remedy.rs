@@ -55,6 +55,10 @@ impl CannotGoOn {
         // The alternate form gives an error's causes too.
         Self { run_id: run_id.to_owned(), reason: format!("{reason:#}"), remedies: remedies.into() }
     }
+
+    pub fn reason(&self) -> &str {
+        &self.reason
+    }
 }
 
 impl fmt::Display for CannotGoOn {

@@ -25,6 +25,9 @@ pub trait Reporter: Sync {
 
     fn step_ended(&self, step_id: &str, outcome: &Outcome, took: Duration);
 
+    /// The worker sleeps through a usage limit.
+    fn asleep(&self, _until: jiff::Timestamp) {}
+
     /// Asked before each step that uses a model. `orchd work` holds a whole batch back this way.
     fn allowance(&self) -> Allowance {
         Allowance::Unlimited

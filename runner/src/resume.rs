@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::carry_on::{FollowLock, follow};
 use crate::daemon::Daemon;
 use crate::detach::DetachedWorker;
-use crate::drive::{Driven, conclude, drive, export_state, this_worker};
+use crate::drive::{Driven, conclude, conclude_and_notify, drive, export_state, this_worker};
 use crate::lock::WorkerLock;
 use crate::options::{DriveRequest, Options};
 use crate::process::Children;
@@ -91,6 +91,9 @@ pub fn resume(request: ResumeRequest, reporter: &dyn Reporter) -> anyhow::Result
     if run.status == RunStatus::Completed && from.is_none() && mark_complete.is_none() {
         // An approval may have completed it after its last worker left.
         export_state(&worker, workflow, &run)?;
+        if carry_on {
+            return Ok(conclude_and_notify(&worker, workflow, &mut daemon, run));
+        }
         return Ok(conclude(&worker, workflow, run));
     }
     // The checks below may touch the worktree, so the daemon's own refusals would come too late.

@@ -47,12 +47,16 @@ impl RunFiles {
     }
 
     pub fn log(&self, step_id: &str, attempt: u32) -> PathBuf {
-        self.dir.join(format!("{}.{attempt}.log", file_stem(step_id)))
+        self.folder().log(step_id, attempt)
     }
 
     /// What a detached worker prints.
     pub fn worker_log(&self) -> PathBuf {
-        self.dir.join("worker.log")
+        self.folder().worker_log()
+    }
+
+    fn folder(&self) -> RunFolder {
+        RunFolder(self.dir.clone())
     }
 
     pub(crate) fn options(&self) -> PathBuf {
@@ -70,6 +74,35 @@ impl RunFiles {
     /// Holds copies of slash commands that a worktree lacks.
     pub(crate) fn copied_commands(&self) -> PathBuf {
         self.dir.join("borrowed")
+    }
+}
+
+/// The files that a run's id is enough to find. The folder may not exist.
+pub struct RunFolder(PathBuf);
+
+impl RunFolder {
+    pub fn of(home: &Home, run_id: &str) -> Self {
+        Self(home.runs().join(run_id))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn log(&self, step_id: &str, attempt: u32) -> PathBuf {
+        self.0.join(format!("{}.{attempt}.log", file_stem(step_id)))
+    }
+
+    pub fn worker_log(&self) -> PathBuf {
+        self.0.join("worker.log")
+    }
+
+    pub(crate) fn notify_log(&self) -> PathBuf {
+        self.0.join("notify.log")
+    }
+
+    pub(crate) fn queue_lock(&self) -> PathBuf {
+        self.0.join("queue.lock")
     }
 }
 

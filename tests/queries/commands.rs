@@ -9,9 +9,23 @@ const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 fn subcommands(sandbox: &Sandbox, verb: &[&str]) -> Vec<String> {
     let help = sandbox.orchd(&[verb, &["--help"]].concat());
-    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);
-    let names = listed.map_while(|line| line.split_whitespace().next());
+    let is_listing = |section: &&str| {
+        let title = section.lines().next().unwrap_or_default();
+        title == "Commands:" || (verb.is_empty() && title.ends_with(':') && title != "Options:")
+    };
+    let listed = help.split("\n\n").filter(is_listing).flat_map(|section| section.lines().skip(1));
+    let names = listed.filter_map(|line| line.split_whitespace().next());
     names.filter(|name| *name != "help").map(str::to_owned).collect()
+}
+
+#[test]
+fn the_help_puts_every_verb_in_one_group() {
+    let sandbox = Sandbox::new();
+    let help = sandbox.orchd(&["--help"]);
+    assert_holds(&help, &["\nSet up:\n  init ", "\nDo what needs you:\n  inbox "]);
+    assert!(!help.contains("Other:"), "add the new verb to a group in cli/help.rs:\n{help}");
+    let verbs = subcommands(&sandbox, &[]);
+    assert_eq!(verbs.len(), std::collections::BTreeSet::from_iter(&verbs).len());
 }
 
 #[test]

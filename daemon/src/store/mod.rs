@@ -32,6 +32,7 @@ use serde_json::Value;
 pub use compliance::{Grouping, Period};
 pub use database::Database;
 pub use events::{Receipt, Sighting};
+pub use runs::RunRow;
 
 use crate::error::{Error, Result};
 use crate::policy::redact::redact;
@@ -149,6 +150,13 @@ fn stored_keeping(record: &impl Serialize, verbatim: &[&str]) -> Result<String> 
 
 fn limit_and_offset(page: Page) -> (u32, u32) {
     (page.limit.unwrap_or(DEFAULT_PAGE).min(MAX_PAGE), page.offset.unwrap_or(0))
+}
+
+/// The part of a whole listing that `page` asks for.
+pub fn page_of<T>(listing: &[T], page: Page) -> &[T] {
+    let (limit, offset) = limit_and_offset(page);
+    let rest = listing.get(offset as usize..).unwrap_or_default();
+    &rest[..rest.len().min(limit as usize)]
 }
 
 fn time_in(row: &Row, column: usize) -> Result<Timestamp> {

@@ -36,9 +36,11 @@ mod continuation;
 mod daemon;
 mod execution;
 mod handoff;
+mod listing;
 mod note;
 mod outline;
 mod pipeline;
+mod queue;
 mod run;
 mod session;
 mod worker;
@@ -49,9 +51,11 @@ pub use continuation::*;
 pub use daemon::*;
 pub use execution::*;
 pub use handoff::*;
+pub use listing::*;
 pub use note::*;
 pub use outline::*;
 pub use pipeline::*;
+pub use queue::*;
 pub use run::*;
 pub use session::*;
 pub use worker::*;
@@ -109,6 +113,8 @@ methods! {
     "execution.start": ExecutionStart => ExecutionDetail,
     "handoff.list": HandoffList => Handoffs,
     "hook.event": HookEvent => HookAnswer,
+    "inbox.dismiss": InboxDismiss => RunSummary,
+    "inbox.list": InboxList => Inbox,
     "loop.cancel": LoopCancel => Loop,
     "loop.list": LoopList => Loops,
     "note.list": NoteList => Notes,
@@ -121,6 +127,9 @@ methods! {
     "pipeline.metrics": PipelineMetricsGet => PipelineMetricsList,
     "prompt.build": PromptBuild => BuiltPrompt,
     "protocol.get": ProtocolGet => Text,
+    "queue.add": QueueAdd => RunSummary,
+    "queue.list": QueueList => Queue,
+    "queue.remove": QueueRemove => RunSummary,
     "run.advance": RunAdvance => RunProgress,
     "run.approve": RunApprove => Run,
     "run.cancel": RunCancel => Run,
@@ -133,7 +142,9 @@ methods! {
     "run.reject": RunReject => Run,
     "run.release": RunRelease => Run,
     "run.resume": RunResume => Run,
+    "run.search": RunSearch => RunSummaries,
     "run.start": RunStart => Run,
+    "run.summary": RunSummaryGet => RunSummary,
     "run.update": RunUpdate => Run,
     "session.get": SessionGet => SessionDetail,
     "session.list": SessionList => Sessions,

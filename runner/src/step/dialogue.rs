@@ -13,6 +13,7 @@ use super::verdict::{Refusals, Verdict, summary, verdict};
 use crate::error::StepError;
 use crate::host;
 use crate::process::Stream;
+use crate::reporter::Allowance;
 use crate::text::tail;
 
 const GO_ON: &str = "orchd: your work on this step was cut short. Go on from where you stopped, and repeat \
@@ -104,7 +105,9 @@ impl<'a> Dialogue<'a> {
 
     /// Runs the host until the agent ends its turn. Any other ending is an error.
     fn until_answered(&mut self) -> anyhow::Result<Ending> {
-        let mut request = Request { max_cost_usd: self.dollars_left()?, ..self.task.clone() };
+        let run_has_left = self.dollars_left()?;
+        let batch_share = self.tighter_batch_share(run_has_left)?;
+        let mut request = Request { max_cost_usd: batch_share.or(run_has_left), ..self.task.clone() };
         self.check_tokens(0)?;
         if let Some(id) = &self.session.id {
             request.session = Some(id.clone());
@@ -135,6 +138,8 @@ impl<'a> Dialogue<'a> {
             EndStatus::UsageLimit { message, resets_at } => {
                 StepError::blocked_by(Obstacle::Limit { resets_at: *resets_at }, message).into()
             }
+            // The run itself is not at a cap, so it goes on with another share, or from the queue.
+            EndStatus::OverBudget if batch_share.is_some() => StepError::Interrupted.into(),
             EndStatus::OverBudget => self.over_dollars().into(),
             EndStatus::SignedOut(message) => StepError::blocked_by(Obstacle::SignIn, message).into(),
             EndStatus::Blocked(message) => StepError::blocked(message).into(),
@@ -244,6 +249,15 @@ impl<'a> Dialogue<'a> {
             return Err(self.over_dollars());
         }
         Ok(Some(cap - self.dollars_used()))
+    }
+
+    /// What `orchd work` lets the agent spend, if that is less than its run has left.
+    fn tighter_batch_share(&self, run_has_left: Option<f64>) -> Result<Option<f64>, StepError> {
+        match self.context.worker.reporter.allowance() {
+            Allowance::Dollars(share) if run_has_left.is_none_or(|left| share < left) => Ok(Some(share)),
+            Allowance::Dollars(_) | Allowance::Unlimited => Ok(None),
+            Allowance::Nothing => Err(StepError::Interrupted),
+        }
     }
 
     fn over_dollars(&self) -> StepError {

@@ -32,6 +32,7 @@ pub fn each_call(visitor: &mut impl CallVisitor) {
         ComplianceGet
         DaemonCheck DataBackup DataForget
         DecisionList ExecutionComplete ExecutionGet ExecutionList ExecutionStart HandoffList
+        InboxDismiss InboxList QueueAdd QueueList QueueRemove RunSearch RunSummaryGet
         NoteList NoteSet
         PipelineCheck PipelineDefine PipelineGenerate PipelineGet PipelineList PipelineMetricsGet RunOutline
         LoopCancel LoopList RunApprove RunCancel RunGet RunList RunResume RunStart

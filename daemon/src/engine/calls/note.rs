@@ -15,7 +15,11 @@ const MAX_NOTES: usize = 200;
 
 fn board_id(tx: &Tx, board: &Board) -> Result<String> {
     match (&board.run_id, &board.session_id) {
-        (Some(run_id), _) => runs::require_run(tx, run_id).map(|()| run_id.clone()),
+        (Some(run_id), _) => {
+            let run_id = runs::expand_prefix(tx, run_id)?;
+            runs::require_run(tx, &run_id)?;
+            Ok(run_id.to_string())
+        }
         (None, Some(session_id)) => board_of(tx, &known_session(tx, session_id)?),
         (None, None) => Err(Error::Invalid("give a session_id or a run_id".into())),
     }
@@ -67,12 +71,8 @@ impl Call for NoteSet {
                 updated_at: transaction.now,
             };
             let summary = format!("{} wrote the note {}", note.author, note.key);
-            transaction.announce(
-                None,
-                self.board.session_id.as_deref(),
-                self.board.run_id.as_deref(),
-                &summary,
-            );
+            let run_id = if self.board.run_id.is_some() { Some(board.as_str()) } else { None };
+            transaction.announce(None, self.board.session_id.as_deref(), run_id, &summary);
             transaction.tx.save_note(&board, &note).map(|()| note)
         })
     }

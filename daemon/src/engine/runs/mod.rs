@@ -4,11 +4,13 @@ mod binding;
 mod command_steps;
 mod commands;
 mod conversation;
+mod listing_calls;
 mod liveness;
 mod model_pipelines;
 mod outline;
 mod pipeline_calls;
 mod pipelines;
+mod queue_calls;
 mod run_calls;
 mod starting;
 mod state;
@@ -24,4 +26,5 @@ pub use commands::{approve_command, cancel_command, reject_command, run_command,
 pub use conversation::{
     is_under_way, lift_suspension, move_to_successor, plan, remind, require_run, stop_reminding, suspend,
 };
+pub use state::expand_prefix;
 pub use steps::{StepInRun, follow, reject_output, step_brief};

@@ -18,8 +18,8 @@ const MAX_MESSAGE_BYTES: usize = 100_000;
 impl Engine {
     /// The run and its reports come from one snapshot, since a run's end may replace its reports.
     pub(super) fn run_view(&self, run_id: &str, detail: Detail, deserted: &Deserted) -> Result<rpc::Run> {
-        let folder =
-            self.database.read(|tx| tx.run_folder(run_id))?.ok_or_else(|| state::no_such_run(run_id))?;
+        let folder = self.database.read(|tx| tx.run_folder(&state::expand_prefix(tx, run_id)?))?;
+        let folder = folder.ok_or_else(|| state::no_such_run(run_id))?;
         let files = self.files(&folder)?;
         let catalog = files.catalog();
         self.database.read(|tx| {
@@ -69,12 +69,8 @@ impl Call for RunList {
         let among = engine.among_project(self.cwd)?;
         let mut runs = Vec::new();
         for id in engine.database.read(|tx| tx.run_ids(&among, Some(self.page)))? {
-            match engine.run_view(&id, Detail::WithoutReports, &deserted) {
-                Ok(run) => runs.push(run),
-                Err(error) if crate::store::Database::is_outage(&error) => return Err(error),
-                // One unreadable row must not hide all the others. `run.get` tells what is wrong with it.
-                Err(error) => tracing::warn!("{id} is left out of a listing: {error}"),
-            }
+            let run = engine.run_view(&id, Detail::WithoutReports, &deserted);
+            runs.extend(state::unless_unreadable(&id, run)?);
         }
         Ok(Runs { runs })
     }

@@ -4,15 +4,48 @@ use orchd_proto::rpc::{AttemptStatus, HandoffStatus};
 
 use crate::engine::transaction::Transaction;
 use crate::error::{Error, Result};
+use crate::policy::ids::RunId;
 use crate::policy::run::Run;
-use crate::store::Tx;
+use crate::store::{Database, Tx};
 
 pub fn no_such_run(id: &str) -> Error {
     Error::NotFound(format!("there is no run `{id}`; `orchd runs` lists them"))
 }
 
+/// The id of the one run that starts with `given`, with or without its `run-`. Else `given` itself.
+pub fn expand_prefix(tx: &Tx, given: &str) -> Result<RunId> {
+    if given.is_empty() {
+        return Ok(RunId::new(given));
+    }
+    let mut ids = tx.run_ids_from(given)?;
+    if ids.is_empty() {
+        ids = tx.run_ids_from(&format!("run-{given}"))?;
+    }
+    match ids.as_slice() {
+        [] => Ok(RunId::new(given)),
+        [id] => Ok(id.clone()),
+        several => {
+            let ids: Vec<&str> = several.iter().map(|id| &**id).collect();
+            Err(Error::Invalid(format!("several runs start with `{given}`, such as {}", ids.join(", "))))
+        }
+    }
+}
+
+/// The run that `id` is the id of, or the start of it.
 pub fn load(tx: &Tx, id: &str) -> Result<Run> {
-    tx.run(id)?.ok_or_else(|| no_such_run(id))
+    tx.run(&expand_prefix(tx, id)?)?.ok_or_else(|| no_such_run(id))
+}
+
+/// One unreadable run must not hide all the others. `run.get` tells what is wrong with it.
+pub fn unless_unreadable<T>(run_id: &str, read: Result<T>) -> Result<Option<T>> {
+    match read {
+        Ok(value) => Ok(Some(value)),
+        Err(error) if Database::is_outage(&error) => Err(error),
+        Err(_) => {
+            tracing::warn!("{run_id} cannot be read, and is left out of a listing");
+            Ok(None)
+        }
+    }
 }
 
 /// Makes the moves that follow from a change, and stores the run with all that follows from those.

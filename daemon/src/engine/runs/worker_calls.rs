@@ -27,8 +27,10 @@ impl Engine {
     ) -> Result<T> {
         let loan = self.remembered_runs.lend(run_id);
         let (result, run) = self.commit(method, |transaction| {
-            let mut run =
-                loan.take_or_load(transaction.tx, run_id)?.ok_or_else(|| state::no_such_run(run_id))?;
+            let mut run = match loan.take_or_load(transaction.tx, run_id)? {
+                Some(run) => run,
+                None => state::load(transaction.tx, run_id)?,
+            };
             Ok((work(transaction, &mut run)?, run))
         })?;
         self.remembered_runs.remember(run);

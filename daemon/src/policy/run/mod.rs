@@ -17,12 +17,14 @@ mod judge;
 pub mod metrics;
 mod outline;
 mod plan;
+pub mod queue;
 pub mod reminders;
 mod rounds;
 pub mod secrets;
 pub mod shell_calls;
 mod status;
 pub mod stop;
+mod summary;
 #[cfg(test)]
 mod tests;
 mod transitions;

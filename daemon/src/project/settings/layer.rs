@@ -64,6 +64,7 @@ impl Reader<'_> {
                     self.ignore(offset, format!("unknown key `{dotted}`{}", keys::hint(&key)))
                 }
                 _ if dotted == "retention" && self.place.is_some() => self.refuse(offset, "`retention`"),
+                _ if dotted == "runs.notify" && self.place.is_some() => self.refuse(offset, "`runs.notify`"),
                 (Kind::Table, DeValue::Table(table)) => self.table(&key, table),
                 (Kind::Table, _) => {
                     self.fault(offset, format!("`{dotted}` must be a table, as in [{dotted}]"))

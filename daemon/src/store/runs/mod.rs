@@ -1,6 +1,7 @@
 //! Runs. A save writes only the rows that have changed, so its cost does not grow with the run.
 
 mod attempt_record;
+mod listing;
 mod run_record;
 
 use std::collections::HashMap;
@@ -18,6 +19,8 @@ use crate::policy::run::attempt::Reports;
 use crate::policy::run::driver::{Driver, Worker};
 use crate::policy::run::graph::{History, Node};
 use crate::policy::run::{Run, Unsaved};
+
+pub use listing::RunRow;
 
 impl Reports for Tx<'_> {
     fn report(&self, id: &ReportId) -> Result<String> {
