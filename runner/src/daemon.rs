@@ -5,7 +5,7 @@ pub mod unreported;
 use std::io::ErrorKind;
 use std::path::Path;
 use std::thread::sleep;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use orchd_client::{Connection, Error};
@@ -13,12 +13,13 @@ use orchd_proto::rpc::{CONFLICT, ConfigGet, Method, Run, RunGet, RunList, RunSta
 use orchd_proto::settings::Runs;
 use serde_json::{Map, Value};
 
-use crate::process::AwakeInstant;
-
 /// JSON-RPC's internal error, which the daemon gives while it cannot use its database.
 const CANNOT_STORE: i32 = -32603;
 /// How long a call waits for a daemon that does not answer, or cannot store.
 const PATIENCE: Duration = Duration::from_secs(30);
+/// A try that took longer may have been suspended. `AwakeInstant` would know, but its thread would keep
+/// an idle `orchd work` waking.
+const LONGEST_COUNTED_TRY: Duration = Duration::from_secs(5);
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
 
 pub struct Daemon {
@@ -32,12 +33,14 @@ impl Daemon {
 
     /// Repeats the call until the daemon answers, so the method must be idempotent.
     pub fn call<M: Method>(&mut self, params: &M) -> Result<M::Output, Error> {
-        let began = AwakeInstant::now();
+        let mut waited = Duration::ZERO;
         loop {
+            let began = Instant::now();
             match self.call_once(params) {
-                Err(error) if may_pass(&error) && began.elapsed() < PATIENCE => sleep(RETRY_PAUSE),
+                Err(error) if may_pass(&error) && waited < PATIENCE => sleep(RETRY_PAUSE),
                 answer => return answer,
             }
+            waited += began.elapsed().min(LONGEST_COUNTED_TRY);
         }
     }
 
