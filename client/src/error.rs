@@ -1,5 +1,7 @@
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{env, io};
+
+use orchd_hosts::claude::{NAME, variables};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -26,8 +28,22 @@ pub enum Error {
 
 impl Error {
     pub(crate) fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
-        move |cause| Self::Io { action, path: path.to_owned(), cause }
+        move |cause| Self::Io { action, path: path.to_owned(), cause: with_sandbox_advice(cause) }
     }
+}
+
+/// In the host's sandbox, the system's own words would name neither the cause nor a way out.
+fn with_sandbox_advice(cause: io::Error) -> io::Error {
+    let is_refusal =
+        matches!(cause.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem);
+    if !is_refusal || env::var_os(variables::SANDBOX).is_none() {
+        return cause;
+    }
+    let advice = format!(
+        "{cause}. This command runs in the sandbox of {NAME}, which keeps it from orchd's daemon. Run it in a \
+         terminal, or add \"orchd *\" to `sandbox.excludedCommands` in the settings of {NAME}."
+    );
+    io::Error::new(cause.kind(), advice)
 }
 
 impl From<serde_json::Error> for Error {

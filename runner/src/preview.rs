@@ -92,15 +92,15 @@ pub fn terms(
         return Terms { agents: None, stub: Some(stub.path.clone()), subject };
     }
     let usual_model = options.model(None, settings);
+    let common = host::permissions(&Step::default(), settings, Vec::new());
     let mut steps = Vec::new();
     for (id, step) in model_steps(pipeline, nested) {
         let model =
             options.model(step.model.as_deref(), settings).filter(|model| Some(*model) != usual_model);
-        let own_permissions = Permissions {
-            rules: step.allowed_tools.clone(),
-            commands: allowed_commands(step, workflow, settings),
-            ..Permissions::default()
-        };
+        let mut commands = allowed_commands(step, workflow, settings);
+        commands.retain(|command| !common.commands.contains(command));
+        let own_permissions =
+            Permissions { rules: step.allowed_tools.clone(), commands, ..Permissions::default() };
         let rules = host::DEFAULT.rules(&own_permissions);
         steps.push(StepTerms { id, model: model.map(str::to_owned), rules });
     }
@@ -111,7 +111,7 @@ pub fn terms(
         host_name: host::DEFAULT.name(),
         model: usual_model.map(str::to_owned),
         permission_mode: settings.permission_mode.clone(),
-        rules: settings.allowed_tools.clone(),
+        rules: host::DEFAULT.rules(&common),
         steps,
     };
     Terms { agents: Some(agents), stub: None, subject }

@@ -15,6 +15,7 @@ use crate::preview::Preview;
 use crate::process::{Children, CommandRunner};
 use crate::reporter::Reporter;
 use crate::run_files::RunFiles;
+use crate::step::host_trial;
 use crate::worker::Worker;
 use crate::workflow::{Fields, Workflow};
 use crate::{trees, workflows};
@@ -106,6 +107,9 @@ pub fn start(request: StartRequest, reporter: &dyn Reporter) -> anyhow::Result<D
     let Checked { pipeline, settings, workflow, children, options, .. } = check(&mut daemon, &request)?;
     if request.drive.options.stub.is_some() {
         outline(&mut daemon, &request, &pipeline, workflow.as_deref())?;
+    } else {
+        let commands = CommandRunner::new(&children, &settings, request.cwd.clone());
+        host_trial::before_run(&pipeline, &commands, reporter)?;
     }
     let vars = first_vars(&request, &pipeline, workflow.as_deref());
     let DriveRequest { budget, detach, .. } = request.drive;

@@ -8,3 +8,5 @@ pub const PROJECT_DIR: &str = "CLAUDE_PROJECT_DIR";
 pub const SESSION_ID: &str = "CLAUDE_CODE_SESSION_ID";
 /// The user sets this to move the host's own folder.
 pub const CONFIG_DIR: &str = "CLAUDE_CONFIG_DIR";
+/// The host sets this for a command that runs in its sandbox.
+pub const SANDBOX: &str = "SANDBOX_RUNTIME";

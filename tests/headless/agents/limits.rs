@@ -64,12 +64,15 @@ fn an_agent_keeps_its_turn_limit_its_effort_and_its_hooks() {
 }
 
 #[test]
-fn an_older_host_is_refused() {
+fn an_older_host_is_refused_before_the_run_starts() {
     let sandbox = Sandbox::new();
     pipeline(&sandbox, ONE_AGENT);
     let host = sandbox.write(sandbox.root.join("bin/claude"), "#!/bin/sh\necho '2.1.200 (Claude Code)'\n");
     fs::set_permissions(host, fs::Permissions::from_mode(0o755)).unwrap();
 
-    let run = work(&sandbox, &["run", "job", "Read @~/file"], WAITS);
-    assert_holds(error(&run, "a"), &["2.1.200 is too old", "claude update"]);
+    assert_holds(
+        &sandbox.orchd_error(&["run", "job", "Read @~/file"]),
+        &["2.1.200 is too old", "claude update"],
+    );
+    assert_eq!(latest_run(&sandbox), Value::Null);
 }

@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::check::assert_lacks;
+use crate::sandbox::stdout_of;
 
 #[test]
 fn every_step_may_run_the_checks_whatever_their_form_and_nothing_more() {
@@ -42,7 +43,9 @@ fn a_refusal_is_recorded_and_blocks_only_work_that_did_not_finish() {
         [write("a.txt", ""), bash("rm a.txt"), bash("make deploy"), say("STATUS: FAILED\nNo way.")],
     );
 
-    let run = work(&lab, &["run", "job", "go"], WAITS);
+    let output = begin(&lab, &["run", "job", "go"]).wait_with_output().unwrap();
+    assert_holds(&String::from_utf8_lossy(&output.stderr), &["around: refused Bash rm old.txt"]);
+    let run = result(output, WAITS);
 
     assert_eq!(history(&run), "around: completed; stuck: blocked");
     assert_eq!(last_attempt(&run, "around")["refusals"], json!(["Bash rm old.txt"]));
@@ -73,6 +76,23 @@ fn a_remedy_works_or_is_not_offered() {
     assert!(lab.project.join("a").exists() && lab.project.join("b").exists());
 }
 
+#[test]
+fn a_step_is_told_of_the_test_command_only_if_it_may_run_it() {
+    let lab = Lab::new();
+    lab.write("Cargo.toml", "[package]\nname = 'shop'\n");
+    pipeline(&lab, "  - {id: a, agent: test-generator}\n");
+    lab.script("COVER", [say(DONE)]);
+
+    let said = stdout_of(
+        lab.command("sh").args(["-c", "orchd run job 'COVER the cart with tests' 2>&1"]).output().unwrap(),
+    );
+    assert_holds(&said, &["not told to run `cargo test`", "runs.checks"]);
+    assert_lacks(&lab.sent_to("COVER"), &["cargo test"]);
+
+    work(&lab, &["run", "job", "COVER the cart with tests", "--allow-tool", "Bash(cargo test:*)"], 0);
+    assert_holds(&lab.sent_to("COVER"), &["`cargo test`"]);
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn in_the_sandbox_a_command_needs_no_rule_and_cannot_write_outside() {
@@ -85,5 +105,26 @@ fn in_the_sandbox_a_command_needs_no_rule_and_cannot_write_outside() {
 
     let run = work(&lab, &["run", "job", "BUILDING"], 0);
     assert!(lab.project.join("built").exists() && !outside.exists());
-    assert_eq!(last_attempt(&run, "a")["refusals"], json!([]));
+
+    // Without the system's folders on its PATH, the host finds no bubblewrap.
+    let mut without = lab.command(ORCHD);
+    let refused =
+        without.args(["run", "job", "BUILDING"]).env("PATH", lab.root.join("bin")).output().unwrap();
+    assert_holds(&String::from_utf8_lossy(&refused.stderr), &["`runs.sandbox` is on", "bubblewrap"]);
+    assert_eq!(id(&latest_run(&lab)), id(&run));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_command_that_the_sandbox_keeps_from_the_daemon_names_the_cause_and_a_fix_that_works() {
+    let lab = Lab::new();
+    lab.orchd(&["runs"]);
+    lab.script("LISTING", [bash("orchd runs")]);
+    let told_with = |excluded: Value| {
+        let settings = json!({"sandbox": {"enabled": true, "excludedCommands": excluded}}).to_string();
+        lab.claude("LISTING", &["--allowedTools", "Bash", "--settings", &settings]);
+        lab.sent_to("LISTING")
+    };
+    assert_holds(&told_with(json!([])), &["keeps it from orchd's daemon", "\"orchd *\""]);
+    assert_holds(&told_with(json!(["orchd *"])), &["No runs"]);
 }
