@@ -54,7 +54,11 @@ fn the_worker_and_the_daemon_are_killed_mid_step_and_the_run_resumes() {
     let [planning, restarted, building, opened, reviewed] = std::array::from_fn(|_| Gate::new());
     let plan = answer(json!({"plan_file": PLAN_FILE}));
     shop.script(PLAN, [planning.open_then(write(PLAN_FILE, "# Plan")), restarted.wait_then(plan)]);
-    shop.script(BUILD, [building.open_then(restarted.wait_then(bash("sh -c 'exec sleep 600'")))]);
+    // The build goes on in its session, after the file that it has written.
+    shop.script(
+        BUILD,
+        [write("cart.txt", "total"), building.open_then(opened.wait_then(say("Never heard.")))],
+    );
     shop.github.data().faults.push(("POST", "/pulls", Fault::Hang(opened.clone())));
     shop.github.data().faults.push(("POST", "/reviews", Fault::Hang(reviewed.clone())));
     let kill_at = |mut worker: Child, gate: &Gate| {
