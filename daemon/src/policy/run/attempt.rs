@@ -9,6 +9,10 @@ use super::secrets::Secrecy;
 use crate::error::Result;
 use crate::policy::ids::{ExecutionId, ReportId, StepId, ToolUseId};
 
+/// How a step can have ended, as a template reads it in `steps.ID.status`.
+pub const STATUS_WORDS: [&str; 7] =
+    ["completed", "failed", "skipped", "interrupted", "blocked", "awaiting_approval", "pending"];
+
 /// Where the stored reports are.
 pub trait Reports {
     fn report(&self, id: &ReportId) -> Result<String>;

@@ -87,8 +87,8 @@ pub fn check(source: &str) -> Result<Vec<String>, String> {
             "task" | "run" | "vars" | "item" | "index" | "round" | "feedback" => {}
             unknown => {
                 return Err(format!(
-                    "unknown variable `{unknown}`: a template sees task, run, vars and steps \
-                     (write steps[\"my-step\"] for an id with a hyphen)"
+                    "unknown variable `{unknown}`: a template sees task, run, vars, steps, item, index, \
+                     round and feedback (write steps[\"my-step\"] for an id with a hyphen)"
                 ));
             }
         }

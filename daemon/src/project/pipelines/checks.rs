@@ -42,6 +42,11 @@ pub fn faults(pipeline: &Pipeline, place: &ProjectLocation, catalog: &Catalog) -
         return vec![top(("steps", message))];
     }
     let mut faults: Vec<Fault> = heading(pipeline).into_iter().map(top).collect();
+    for (name, schema) in pipeline.inputs.iter().flatten() {
+        if let Err(message) = typed_inputs::check_declaration(name, schema) {
+            faults.push(Fault::at_top(&format!("inputs.{name}"), message));
+        }
+    }
     let graph = Graph::of(pipeline);
     let mut cycles = graph.cycles();
     for (index, step) in pipeline.steps.iter().enumerate() {
@@ -98,11 +103,6 @@ fn heading(pipeline: &Pipeline) -> Findings {
     }
     if pipeline.budget.usd.is_some_and(|usd| !usd.is_finite() || usd <= 0.0) {
         findings.push(("budget", "`budget.usd` must be more than 0".into()));
-    }
-    for (name, schema) in pipeline.inputs.iter().flatten() {
-        if let Err(fault) = typed_inputs::check_declaration(name, schema) {
-            findings.push(("inputs", fault));
-        }
     }
     findings
 }

@@ -23,6 +23,7 @@ use orchd_proto::rpc::{PipelineEntry, Problem, Source};
 use twox_hash::XxHash3_64;
 
 use self::checks::Fault;
+use self::salvage::{Salvaged, salvage};
 use super::cache::Inputs;
 use super::text::{has_extension, read_text, stem};
 use super::{ProjectLocation, problem};
@@ -64,7 +65,7 @@ struct PipelineFile {
     text: String,
     /// The file's own name, where the pipeline's cannot be read.
     name: String,
-    /// None if the file does not have a pipeline's shape.
+    /// As much of it as has a pipeline's shape.
     definition: Option<Pipeline>,
     /// What keeps it from loading.
     problems: Vec<Problem>,
@@ -172,8 +173,9 @@ impl PipelineFile {
                 if let Some(name) = yaml::name_in(&file.text) {
                     file.name = name;
                 }
+                let Salvaged { faults, rest } = salvage(&file.text, place, catalog);
+                file.definition = rest;
                 // The parser knows the line of its one error best.
-                let faults = salvage::faults(&file.text, place, catalog);
                 file.problems = if faults.len() > 1 {
                     file.with_lines(faults)
                 } else {

@@ -11,6 +11,7 @@ use serde_json::Value;
 use super::checks::{Fault, MAX_FINDINGS_IN_A_KEY, ids};
 use super::find;
 use super::templates::{Form, Source, sources};
+use crate::policy::run::attempt::STATUS_WORDS;
 use crate::policy::run::typed_inputs;
 use crate::policy::template::References;
 use crate::project::text::near_hint;
@@ -27,6 +28,16 @@ static TAG: LazyLock<Regex> = LazyLock::new(|| {
 static GUARD: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"\|\s*d(?:efault)?\b|\b(?:defined|undefined|is|if|and|or)\b").expect("a valid pattern")
 });
+/// A path ends at an index, so an index into `items` is written as the member `ANY_ITEM`.
+static INDEXED_ITEM: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\.items\[\s*(?:-?\d+|index)\s*\]").expect("a valid pattern"));
+const ANY_ITEM: &str = "orchd_any_item";
+/// A comparison of a step's status with a text.
+static STATUS_TEST: LazyLock<Regex> = LazyLock::new(|| {
+    let step = r"steps(?:\.\w+|\[[^\]]*\])(?:\.items\[[^\]]*\])?";
+    Regex::new(&format!(r#"(?:^|[^\w.]){step}(?:\.{step})*\.status\s*[=!]=\s*["'](?<text>[^"']*)["']"#))
+        .expect("a valid pattern")
+});
 
 /// Why a value will not be there. Each completes the sentence "it reads PATH, ...".
 enum Absence {
@@ -38,6 +49,11 @@ pub fn faults(pipeline: &Pipeline, known: &[PipelineEntry]) -> Vec<Fault> {
     let mut faults = Vec::new();
     for (index, step) in pipeline.steps.iter().enumerate() {
         for source in sources(step) {
+            for message in unknown_statuses(&source) {
+                faults.push(Fault::in_step(index, &step.id, source.key, &message));
+            }
+            let text = INDEXED_ITEM.replace_all(source.text, format!(".items.{ANY_ITEM}"));
+            let source = Source { key: source.key, text: &text, form: source.form };
             let Ok(references) = source.references() else { continue };
             let unguarded = unguarded_paths(&source);
             // Release 0.1.0 ran a template that guards against a value that never comes.
@@ -52,13 +68,36 @@ pub fn faults(pipeline: &Pipeline, known: &[PipelineEntry]) -> Vec<Fault> {
                         format!("{why}; add `| default(...)`, or test its `status` first")
                     }
                 };
-                let message = format!("`{}` reads `{}`, {why}", source.key, path.join("."));
+                let shown = path.join(".").replace(&format!(".{ANY_ITEM}"), "[...]");
+                let message = format!("`{}` reads `{shown}`, {why}", source.key);
                 Some(Fault::in_step(index, &step.id, source.key, &message))
             });
             faults.extend(found.take(MAX_FINDINGS_IN_A_KEY));
         }
     }
     faults
+}
+
+fn unknown_statuses(source: &Source) -> Vec<String> {
+    let code: Vec<&str> = match source.form {
+        Form::Expression => vec![source.text],
+        Form::Template | Form::Command => {
+            let tags = TAG.find_iter(source.text).map(|tag| tag.as_str());
+            tags.filter(|tag| !tag.starts_with("{#")).collect()
+        }
+    };
+    let mut messages = Vec::new();
+    for test in code.into_iter().flat_map(|code| STATUS_TEST.captures_iter(code)) {
+        let text = &test["text"];
+        if !STATUS_WORDS.contains(&text) && messages.len() < MAX_FINDINGS_IN_A_KEY {
+            messages.push(format!(
+                "`{}` compares a status with `{text}`, but a status is one of {}",
+                source.key,
+                STATUS_WORDS.join(", ")
+            ));
+        }
+    }
+    messages
 }
 
 /// The paths that are read whatever the values are, and with no fallback. In doubt a path is left out.
@@ -176,13 +215,25 @@ fn absent_from_step(step: &Step, members: &[String], known: &[PipelineEntry]) ->
         "steps" if step.pipeline.is_none() => certain(format!("but `{id}` is not a pipeline")),
         "steps" => absent_from_nested(step, below, known),
         "output" => step.output.as_ref().and_then(|schema| ruled_out(schema, below)),
-        "report" | "artifacts" | "items" => None,
+        "items" => absent_from_item(step, below, known),
+        "report" | "artifacts" => None,
         other => certain(format!("but a step has no `{other}`{}", near_hint(other, STEP_MEMBERS))),
     };
     if within.is_none() && step.when.as_ref().is_some_and(|when| *when != Expression::Flag(true)) {
         return Some(Absence::Possible(format!("but `{id}` may be skipped")));
     }
+    if within.is_none() && step.allow_failure && member == "output" && !below.is_empty() {
+        return Some(Absence::Possible(format!("but `{id}` may fail and give no output")));
+    }
     within
+}
+
+fn absent_from_item(list: &Step, path: &[String], known: &[PipelineEntry]) -> Option<Absence> {
+    let (position, members) = path.split_first()?;
+    if position != ANY_ITEM || members.first()? == "item" {
+        return None;
+    }
+    absent_from_step(&Step { for_each: None, ..list.clone() }, members, known)
 }
 
 fn absent_from_nested(step: &Step, path: &[String], known: &[PipelineEntry]) -> Option<Absence> {
@@ -201,7 +252,7 @@ fn absent_from_nested(step: &Step, path: &[String], known: &[PipelineEntry]) -> 
 /// Only a closed schema, one with `additionalProperties: false`, rules a member out.
 fn ruled_out(mut schema: &Value, members: &[String]) -> Option<Absence> {
     for member in members {
-        if schema.get("$ref").is_some() || schema.get("patternProperties").is_some() {
+        if member == ANY_ITEM || schema.get("$ref").is_some() || schema.get("patternProperties").is_some() {
             return None;
         }
         match schema["properties"].get(member) {

@@ -137,6 +137,11 @@ fn a_value_that_may_be_missing_needs_a_guard() {
         ("when: task", "run: echo {{ steps.a.report }}\n  when: task", None),
         ("when: task", "run: echo {{ steps.a.report }}\n  when: steps.a.status == 'completed'", None),
         ("allow_failure: true", "run: echo {{ steps.a.report }}", None),
+        ("allow_failure: true", "run: echo {{ steps.a.output.n }}", Some("may fail")),
+        ("allow_failure: true", "run: echo {{ steps.a.output.n | default(0) }}", None),
+        ("retries: 1", "run: x\n  when: steps.a.status == 'success'", Some("one of completed, failed")),
+        ("retries: 1", "run: x\n  when: steps.a.output.status == 'success'", None),
+        ("for_each: [1]", "run: echo {{ steps.a.items[0].item.n }} {{ steps.a.items[0].output.n }}", None),
         ("for_each: [1]", "run: echo {{ steps.a.output.n }}", Some("`items`")),
     ] {
         let text =
@@ -154,6 +159,26 @@ fn a_misspelt_key_hides_no_other_problem() {
         - id: c\n  run: x\n  needs: [1, d]\n";
     let lines: Vec<_> = problems(text).iter().map(|problem| problem.line.unwrap()).collect();
     assert_eq!(lines, [2, 5, 8, 11]);
+}
+
+#[test]
+fn a_misspelt_key_hides_no_recursion_and_no_undeclared_input() {
+    let text = "name: p\ninputs: {}\nsteps:\n- {id: a, run: x, retrys: 1}\n- {id: b, pipeline: p}\n\
+        - {id: c, run: 'echo {{ vars.n }}'}\n";
+    let lines: Vec<_> = problems(text).iter().map(|problem| problem.line.unwrap()).collect();
+    assert_eq!(lines, [4, 5, 6]);
+}
+
+#[test]
+fn a_fault_in_an_input_is_at_its_line() {
+    check("name: p\ninputs:\n  good: {}\n  bad: 20\nsteps: [{id: a, run: x}]", 4, "needs a JSON Schema");
+}
+
+#[test]
+fn a_closed_schema_holds_for_each_item() {
+    let text = "name: p\nsteps:\n- {id: a, run: x, for_each: [1], output: {additionalProperties: false, type: object}}\n\
+        - {id: b, needs: [a], run: 'echo {{ steps.a.items[0].output.y }}'}\n";
+    check(text, 4, "`steps.a.items[...].output.y`, which the `output` schema rules out");
 }
 
 #[test]

@@ -71,6 +71,7 @@ fn cause(error: &Error) -> String {
 #[derive(Default)]
 pub struct Lines {
     top: Keys,
+    inputs: Keys,
     steps: Vec<Keys>,
 }
 
@@ -80,16 +81,26 @@ impl Lines {
         struct Steps {
             steps: Vec<Keys>,
         }
+        #[derive(Deserialize)]
+        struct Inputs {
+            inputs: Keys,
+        }
+        let inputs = serde_saphyr::from_str_with_options::<Inputs>(text, options());
         let steps = serde_saphyr::from_str_with_options::<Steps>(text, options());
         Self {
             top: serde_saphyr::from_str_with_options(text, options()).unwrap_or_default(),
+            inputs: inputs.map(|found| found.inputs).unwrap_or_default(),
             steps: steps.map(|found| found.steps).unwrap_or_default(),
         }
     }
 
-    /// The line of a step's key or of a top key, else of the first key beside it.
+    /// The line of a step's key, of a top key or of `inputs.NAME`, else of the first key beside it.
     pub fn find(&self, step: Option<usize>, key: &str) -> Option<usize> {
-        let Keys(keys) = step.map_or(Some(&self.top), |index| self.steps.get(index))?;
+        let (Keys(keys), key) = match (step, key.strip_prefix("inputs.")) {
+            (Some(index), _) => (self.steps.get(index)?, key),
+            (None, Some(name)) if !self.inputs.0.is_empty() => (&self.inputs, name),
+            (None, _) => (&self.top, key),
+        };
         let found = keys.iter().find(|found| found.value == key).or(keys.first())?;
         Some(found.referenced.line() as usize).filter(|line| *line > 0)
     }
