@@ -24,13 +24,21 @@ struct Seen {
     attempt: (u32, bool),
     /// How many of its attempts belong to earlier rounds.
     earlier_attempts: u32,
-    error: Option<String>,
+    /// The error of each attempt.
+    errors: Vec<Option<String>>,
+    /// With that of the steps around it.
+    feedback: Vec<Failure>,
 }
+
+/// A step's id, and the number of its attempt.
+type Failure = (String, u32);
 
 struct Round {
     number: u32,
-    failed: Vec<String>,
+    failed: Vec<Failure>,
     redone: Vec<String>,
+    /// A round that had ended before its steps were first seen is no news.
+    is_news: bool,
 }
 
 impl News {
@@ -51,13 +59,16 @@ impl News {
             attempt: last.map_or((0, false), |attempt| (attempt.number, attempt.ended_at.is_some())),
             earlier_attempts: step.attempts.iter().filter(|attempt| attempt.round != step.round).count()
                 as u32,
-            error: last.and_then(|attempt| attempt.outcome.error.clone()),
+            errors: step.attempts.iter().map(|attempt| attempt.outcome.error.clone()).collect(),
+            feedback: failures_of(step),
         };
         let attempt = seen.attempt;
         let before = self.steps.insert(step.id.clone(), seen);
-        let has_new_round = before.as_ref().is_some_and(|before| before.round < step.round);
-        if has_new_round && !is_item(step) && !step.feedback.is_empty() {
-            self.note_round(step);
+        let has_new_round = before.as_ref().is_none_or(|before| before.round < step.round);
+        let was_undone = step.attempts.iter().any(|attempt| attempt.round + 1 == step.round);
+        if has_new_round && was_undone && !is_item(step) {
+            let has_ended = last.is_some_and(|last| last.round == step.round && last.ended_at.is_some());
+            self.note_round(step, before.is_some() || !has_ended);
         }
         let has_moved = before.is_none_or(|before| before.attempt != attempt);
         if let Some(last) = last
@@ -68,22 +79,39 @@ impl News {
         }
     }
 
-    fn note_round(&mut self, step: &RunStep) {
-        let failed: Vec<_> = step.feedback.iter().map(|failure| failure.step.clone()).collect();
+    fn note_round(&mut self, step: &RunStep, is_news: bool) {
+        let mut failed = failures_of(step);
+        if let Some(outer) = step.parent.as_ref().and_then(|parent| self.steps.get(parent)) {
+            failed.retain(|failure| !outer.feedback.contains(failure));
+        }
+        if failed.is_empty() {
+            return;
+        }
         match self.rounds.iter_mut().find(|round| round.failed == failed) {
             Some(round) => {
                 round.number = round.number.max(step.round);
                 round.redone.push(step.id.clone());
+                round.is_news |= is_news;
             }
-            None => self.rounds.push(Round { number: step.round, failed, redone: vec![step.id.clone()] }),
+            None => {
+                self.rounds.push(Round { number: step.round, failed, redone: vec![step.id.clone()], is_news })
+            }
         }
+    }
+
+    fn error_of(&self, (id, attempt): &Failure) -> Option<&str> {
+        self.steps.get(id)?.errors.get((*attempt as usize).checked_sub(1)?)?.as_deref()
     }
 
     pub fn take_lines(&mut self) -> Vec<String> {
         let mut lines = Vec::new();
-        for Round { number, failed, redone } in self.rounds.drain(..) {
-            let error = failed.last().and_then(|id| self.steps.get(id)?.error.as_deref());
+        for Round { number, failed, redone, is_news } in std::mem::take(&mut self.rounds) {
+            if !is_news {
+                continue;
+            }
+            let error = failed.last().and_then(|failure| self.error_of(failure));
             let error = error.map(|error| format!(": {}", one_line(error, 160))).unwrap_or_default();
+            let failed: Vec<_> = failed.into_iter().map(|(id, _)| id).collect();
             lines.push(format!(
                 "Round {number} of {}, since {} failed{error}",
                 name_some(&redone),
@@ -105,6 +133,10 @@ impl News {
             (_, _) => format!(" (round {round}, attempt {attempt})"),
         }
     }
+}
+
+fn failures_of(step: &RunStep) -> Vec<Failure> {
+    step.feedback.iter().map(|failure| (failure.step.clone(), failure.attempt)).collect()
 }
 
 fn line_for(step: &RunStep, attempt: &Attempt) -> Option<String> {

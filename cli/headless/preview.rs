@@ -26,6 +26,10 @@ fn step_lines(StepPreview { outline, commands }: &StepPreview) -> Vec<String> {
     }
     let mut lines = vec![title];
     lines.extend(outline.items.map(|items| format!("  # its list has {}", count(items as usize, "item"))));
+    for (name, value) in &step.env {
+        let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        lines.push(format!("  # with {name}={}", one_line(&value, 200)));
+    }
     lines.extend(indented(commands));
     lines.extend(outline.error.as_ref().map(|error| format!("  It would fail: {error}")));
     if step.kind() != Some(StepKind::Agent) || step.uses.is_some() || outline.error.is_some() {

@@ -8,7 +8,7 @@ use crate::output::Format;
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("what").required(true))]
 pub struct Args {
-    /// A session, by its full id
+    /// A session or a run, by its full id
     #[arg(long, value_name = "ID", group = "what")]
     session: Option<String>,
     /// The project that a folder is in, with all its sessions [default: this folder]

@@ -85,6 +85,11 @@ fn open_lock(files: &RunFiles) -> anyhow::Result<File> {
         .with_context(|| format!("cannot open {}", path.display()))
 }
 
+enum Event {
+    Started,
+    Ended,
+}
+
 /// Tells of another worker's steps until that has ended, and returns the run as it is then.
 pub fn follow(
     daemon: &mut Daemon,
@@ -112,6 +117,7 @@ pub fn follow(
             asleep_ms: 0,
         })?;
         since = Some(progress.revision);
+        let mut events = Vec::new();
         for step in &progress.changed {
             reporter.step_changed(step);
             for attempt in &step.attempts {
@@ -120,13 +126,22 @@ pub fn follow(
                 }
                 let key = (step.id.clone(), attempt.number);
                 if started.insert(key.clone()) {
-                    reporter.step_started(&step.id, attempt.number);
+                    events.push((attempt.started_at, &step.id, attempt, Event::Started));
                 }
                 if let Some(ended_at) = attempt.ended_at
                     && ended.insert(key)
                 {
-                    let took = ended_at.duration_since(attempt.started_at).try_into().unwrap_or_default();
-                    reporter.step_ended(&step.id, &attempt.outcome, took);
+                    events.push((ended_at, &step.id, attempt, Event::Ended));
+                }
+            }
+        }
+        events.sort_by_key(|(time, ..)| *time);
+        for (time, step_id, attempt, event) in events {
+            match event {
+                Event::Started => reporter.step_started(step_id, attempt.number),
+                Event::Ended => {
+                    let took = time.duration_since(attempt.started_at).try_into().unwrap_or_default();
+                    reporter.step_ended(step_id, &attempt.outcome, took);
                 }
             }
         }

@@ -74,7 +74,8 @@ fn a_rejection_sends_the_work_back_with_its_message() {
         );
     }
     let build = player.spawn_step("build");
-    assert_holds(build.prompt(), &["Use \"blue\", not --red"]);
+    assert_holds(build.prompt(), &["this is round 3", "in their own words:\n\nUse \"blue\", not --red"]);
+    assert!(!build.prompt().contains("source=\"handoff F"), "{}", build.prompt());
     player.finish(&build, DONE);
     assert_holds(
         context(&player.command("reject", "build is still red")),

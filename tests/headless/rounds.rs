@@ -31,7 +31,7 @@ fn the_real_host_goes_round_a_review_loop() {
     let run = result(output, 0);
 
     assert_eq!(history(&run), "build: completed completed; review: failed completed");
-    assert_holds(&lab.sent_to("BUILD-2"), &["Empty carts crash."]);
+    assert_holds(&lab.sent_to("BUILD-2"), &["Empty carts crash.", "this is round 2"]);
     assert_eq!([lab.read("cart.txt"), lab.read("empty.txt")], ["first", "second"]);
     let place = |text: &str| said.find(text).unwrap_or_else(|| panic!("no `{text}` in {said}"));
     assert!(place("review: failed") < place("Round 2 of build, review, since review failed: its `expect`"));
@@ -155,6 +155,7 @@ fn a_dry_run_prints_the_briefs_that_it_can_and_creates_nothing() {
   - {id: later, needs: [design], agent: designer, prompt: "SECOND {{ steps.design.report }}"}
   - {id: port, for_each: [cart, orders], pipeline: until-green, prompt: "Port {{ item }} now."}
   - {id: typo, agent: designer, prompt: "{{ vars.taem }}"}
+  - {id: greet, env: {TEAM: "{{ vars.team }}"}, run: 'echo "$TEAM"'}
 "#,
     );
     let said = sandbox.orchd(&["run", "job", "carts", "--var", "team=web", "--dry-run"]);
@@ -168,6 +169,7 @@ fn a_dry_run_prints_the_briefs_that_it_can_and_creates_nothing() {
             "| Port cart now.",
             "Step port[0]/checks, after port[0]/work; on failure back to work",
             "make test",
+            "# with TEAM={{ vars.team }}",
             "It would fail: ",
         ],
     );
@@ -279,4 +281,59 @@ fn a_file_of_the_first_release_loads_although_check_now_finds_its_mistake() {
     );
     assert_holds(&sandbox.orchd(&["pipelines", "show", "job"]), &["# job"]);
     assert_holds(&sandbox.orchd_error(&["run", "job"]), &["job.yaml:4: ", "rules out"]);
+}
+
+#[test]
+fn a_round_is_announced_on_its_own_step_with_its_own_cause() {
+    let sandbox = Sandbox::new();
+    pipeline(
+        &sandbox,
+        "  - {id: port, for_each: [a], pipeline: inner}\n  \
+         - {id: ask, needs: [port], approval: Keep?, on_failure: {redo: port, max: 1}}\n",
+    );
+    sandbox.write(
+        ".claude/orchd/pipelines/inner.yaml",
+        "name: inner\nsteps: [{id: try, run: 'test {{ round }} = 2', on_failure: {redo: try, max: 1}}]",
+    );
+    let run = work(&sandbox, &["run", "job"], WAITS);
+    sandbox.call("run.reject", json!({"run_id": id(&run), "message": "Again."}));
+
+    let output = begin(&sandbox, &["resume", id(&run)]).wait_with_output().unwrap();
+    assert_holds(
+        &String::from_utf8_lossy(&output.stderr),
+        &[
+            "Round 2 of port, ask, since ask failed: Rejected by the user: Again.",
+            "Round 2 of port[0]/try, since port[0]/try failed",
+        ],
+    );
+}
+
+#[test]
+fn cleanup_after_a_cancel_sees_what_was_interrupted() {
+    let sandbox = Sandbox::new();
+    pipeline(
+        &sandbox,
+        r#"
+  - {id: each, for_each: [a, b, c], parallel: 1, run: 'test {{ item }} = a || { echo $$ > pids; sleep 600; }'}
+  - id: tidy
+    needs: [each]
+    always: true
+    env: {SEEN: "{{ steps.each.status }}: {{ steps.each.items | default([]) | map(attribute='status') | join(' ') }}"}
+    run: printf %s "$SEEN" > seen
+"#,
+    );
+    let worker = begin(&sandbox, &["run", "job"]);
+    await_pids(&sandbox, 1);
+    sandbox.orchd(&["cancel"]);
+    worker.wait_with_output().unwrap();
+    assert_eq!(sandbox.read("seen"), "interrupted: completed interrupted pending");
+}
+
+#[test]
+fn a_run_with_no_agent_is_forgotten_by_its_id() {
+    let sandbox = Sandbox::new();
+    pipeline(&sandbox, "  - {id: a, run: 'true'}\n");
+    let run = work(&sandbox, &["run", "job"], 0);
+    assert_holds(&sandbox.orchd(&["forget", "--session", id(&run)]), &["Forgot 1"]);
+    assert_eq!(latest_run(&sandbox), Value::Null);
 }

@@ -105,3 +105,15 @@ fn a_stub_file_with_a_mistake_is_refused_before_any_command_runs() {
     let real = work(&sandbox, &["run", "job"], FAILED);
     assert_holds(&sandbox.orchd_error(&["resume", id(&real), "--stub", "stub.yaml"]), &["a real one"]);
 }
+
+#[test]
+fn a_stub_run_in_a_worktree_runs_no_check_that_it_answers() {
+    let sandbox = Sandbox::new();
+    sandbox.git(&["commit", "--allow-empty", "-qm", "Open the shop"]);
+    let checked = sandbox.home.join("checked");
+    sandbox.configure(&format!("[runs.checks]\ntests = 'touch \"{}\"'\n", checked.display()));
+    pipeline(&sandbox, "  - {id: checks, uses: checks}\n");
+    sandbox.write("stub.yaml", "checks: [{}]");
+    work(&sandbox, &["run", "job", "Add a cart", "--worktree", "--stub", "stub.yaml"], 0);
+    assert!(!checked.exists());
+}

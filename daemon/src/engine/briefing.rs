@@ -29,6 +29,8 @@ const CARRIED_AT_START: usize = 4;
 pub struct StepBrief {
     pub step: StepRef,
     pub instructions: String,
+    /// What it is told if it is done again.
+    pub round_note: Option<String>,
     /// The JSON Schema that its output must fit.
     pub output_schema: Option<String>,
     pub model: Option<String>,
@@ -130,6 +132,7 @@ pub fn for_start(
         (briefs.definition_budget.min(definition), briefs.context_budget.min(context));
     let mut sections = sections(transaction, facts, request, definition, context)?;
     sections.instructions = clip(&sections.instructions, 2_000);
+    sections.round_note = clip(&sections.round_note, 1_500);
 
     let mut left_out = Vec::new();
     for report in selection.listed.drain(..selection.listed.len().saturating_sub(recent::LISTED)) {
@@ -231,6 +234,7 @@ fn sections(
     if let Some(step) = request.step {
         let unsaid = |text: String| if request.task.contains(text.trim()) { String::new() } else { text };
         sections.instructions = unsaid(step.instructions.clone());
+        sections.round_note = unsaid(step.round_note.clone().unwrap_or_default());
         sections.output_format = unsaid(message!("step_output", "schema": step.output_schema));
     }
     if request.with_context && context_budget > 0 {

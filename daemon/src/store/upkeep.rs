@@ -134,7 +134,7 @@ impl Tx<'_> {
     ) -> Result<Vec<(String, String)>> {
         let query = format!(
             "SELECT id, iif(has_worker, 'running', status) FROM runs AS candidate
-             WHERE project = ?2 OR id IN (SELECT run_id FROM run_sessions WHERE session_id = ?1)
+             WHERE id = ?1 OR project = ?2 OR id IN (SELECT run_id FROM run_sessions WHERE session_id = ?1)
                 OR EXISTS (SELECT 1 FROM sessions WHERE sessions.id = ?1 AND {})",
             takes_part_in("id = candidate.id")
         );

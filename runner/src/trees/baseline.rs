@@ -10,6 +10,7 @@ use crate::error::StepError;
 use crate::process::CommandRunner;
 use crate::run_files::{Durability, RunFiles, read_json, write_json};
 use crate::text::{one_line, sanitized};
+use crate::worker::Worker;
 
 /// The shell's statuses for a program that it cannot execute, and for one that it cannot find.
 const CANNOT_RUN: [i32; 2] = [126, 127];
@@ -21,9 +22,11 @@ struct FailingCheck {
     failure: String,
 }
 
-/// Does nothing if it has been done for this run. `commands` run where the steps will.
-pub fn check(commands: &CommandRunner, files: &RunFiles, show: &dyn Fn(&str)) -> anyhow::Result<()> {
-    if file(files).exists() {
+/// Does nothing if it has been done for this run, or if a stub stands in for the agents.
+/// `commands` run where the steps will.
+pub fn check(commands: &CommandRunner, worker: &Worker, show: &dyn Fn(&str)) -> anyhow::Result<()> {
+    let files = &worker.files;
+    if worker.options.stub.is_some() || file(files).exists() {
         return Ok(());
     }
     let mut failing = Vec::new();

@@ -103,7 +103,7 @@ impl RunTree {
             fs::create_dir_all(&work_dir)?;
             // The daemon gives a skipped step or a list its attempt before any worker is ready.
             let has_worked = run.steps.iter().any(|step| worker.files.log(&step.id, 1).exists());
-            if has_worked { Ok(()) } else { baseline::check(&inside.in_dir(work_dir), &worker.files, &show) }
+            if has_worked { Ok(()) } else { baseline::check(&inside.in_dir(work_dir), worker, &show) }
         };
         let prepared = unless_cancelled(worker, &run.run_id, || make_ready(&source, &inside, &show, check));
         prepared

@@ -243,7 +243,7 @@ impl Workplaces {
             }
             let _checking = lock(&self.checking);
             let tell = |line: &str| visit.worker.reporter.notice(line);
-            baseline::check(&inside.in_dir(inside.dir.join(&self.below_top)), &self.files, &tell)
+            baseline::check(&inside.in_dir(inside.dir.join(&self.below_top)), visit.worker, &tell)
         })?;
         Ok(worktree)
     }

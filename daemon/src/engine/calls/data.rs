@@ -64,7 +64,10 @@ impl Call for DataForget {
                 }
                 tx.forget_run(run_id)?;
             }
-            Ok((tx.forget(session_id.as_deref(), name.as_deref())?, runs, sessions))
+            let removed = tx.forget(session_id.as_deref(), name.as_deref())?;
+            // A headless run counts as the session of its id, even if no agent has opened that.
+            let names_a_run = runs.iter().any(|(run_id, _)| Some(run_id.as_str()) == session_id.as_deref());
+            Ok((removed.max(u64::from(names_a_run)), runs, sessions))
         })?;
         engine.database.scrub()?;
         runs.iter().try_for_each(|(run_id, _)| engine.remove_run_folder(run_id))?;

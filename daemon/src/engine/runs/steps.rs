@@ -89,6 +89,7 @@ pub(super) fn brief_of(tx: &Tx, run: &Run, step: NodeIndex) -> Result<StepBrief>
     Ok(StepBrief {
         step: StepRef { run_id: run.id.to_string(), step: node.id.to_string() },
         instructions,
+        round_note: run.round_note(step, tx)?,
         output_schema: node.step.output.as_ref().map(ToString::to_string),
         model: node.step.model.clone(),
         reports,

@@ -26,6 +26,7 @@ pub struct Sections {
     pub handoffs: String,
     /// A step's instructions, which follow the caller's own words.
     pub instructions: String,
+    pub round_note: String,
     pub additional_context: String,
     pub output_format: String,
 }
@@ -93,6 +94,7 @@ impl Sections {
     fn closing(&self, directive: &str) -> Vec<String> {
         let sections = [
             Some(self.instructions.trim().to_owned()).filter(|instructions| !instructions.is_empty()),
+            Some(self.round_note.trim().to_owned()).filter(|note| !note.is_empty()),
             section("## Additional Context", &format!("{}\n\n{directive}", self.additional_context)),
             section("## Output Format", &self.output_format),
         ];

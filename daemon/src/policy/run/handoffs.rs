@@ -10,6 +10,7 @@ use super::inputs::main_template;
 use crate::error::Result;
 use crate::policy::brief::reports::FEEDBACK_PREFIX;
 use crate::policy::ids::{HandoffId, StepId};
+use crate::policy::message::message;
 use crate::policy::output;
 use crate::policy::template::References;
 use crate::policy::text::derived_id;
@@ -28,7 +29,12 @@ impl Run {
         let node = &self.nodes[index];
         let mut found = Vec::new();
         if !References::in_template(main_template(&node.step).unwrap_or_default()).has("feedback") {
-            let mut feedback = self.feedback_for(index, reports)?;
+            let mut feedback = Vec::new();
+            for (failed, attempt) in self.failures_for(index) {
+                if !self.is_rejection(failed, attempt) {
+                    feedback.push((self.nodes[failed].id.clone(), self.text_of_attempt(attempt, reports)?));
+                }
+            }
             // The failures of many items make one text, which the budget for reports then bounds.
             if feedback.len() > MAX_SEPARATE_FAILURES {
                 let all: Vec<_> =
@@ -51,12 +57,50 @@ impl Run {
         Ok(found)
     }
 
-    /// Each failed step that sent the work back, with what it said. The outermost round comes first.
-    pub(super) fn feedback_for(
-        &self,
-        index: NodeIndex,
-        reports: &dyn Reports,
-    ) -> Result<Vec<(StepId, String)>> {
+    /// What orchd itself tells an agent whose step is done again. A rejection is the user's word, so it
+    /// stands here and not among the fenced reports.
+    pub fn round_note(&self, index: NodeIndex, reports: &dyn Reports) -> Result<Option<String>> {
+        let Some(redone) = self.lineage(index).find(|&outer| !self.nodes[outer].history.feedback.is_empty())
+        else {
+            return Ok(None);
+        };
+        let failures = self.failures_for(index);
+        let (round, has_reasons) = (self.round(redone), !failures.is_empty());
+        let mut parts = vec![message!("round_note", "round": round, "has_reasons": has_reasons)];
+        for (failed, attempt) in failures {
+            if self.is_rejection(failed, attempt) {
+                parts.push(self.text_of_rejection(failed, attempt, reports)?);
+            }
+        }
+        Ok(Some(parts.join("\n\n")))
+    }
+
+    /// The value of `feedback` in a step's templates.
+    pub(super) fn feedback_for(&self, index: NodeIndex, reports: &dyn Reports) -> Result<String> {
+        let mut parts = Vec::new();
+        for (failed, attempt) in self.failures_for(index) {
+            if self.is_rejection(failed, attempt) {
+                parts.push(self.text_of_rejection(failed, attempt, reports)?);
+            } else {
+                let text = self.text_of_attempt(attempt, reports)?;
+                parts.push(format!("Step {} failed.\n{text}", self.nodes[failed].id));
+            }
+        }
+        Ok(parts.join("\n\n"))
+    }
+
+    /// An approval that failed by itself, as on a faulty template, has no report.
+    fn is_rejection(&self, step: NodeIndex, attempt: &Attempt) -> bool {
+        self.nodes[step].kind == StepKind::Approval && attempt.report.is_some()
+    }
+
+    fn text_of_rejection(&self, step: NodeIndex, attempt: &Attempt, reports: &dyn Reports) -> Result<String> {
+        let (step, text) = (self.nodes[step].id.to_string(), self.text(attempt.report.as_ref(), reports)?);
+        Ok(message!("rejection", "step": step, "text": text))
+    }
+
+    /// Each failed step that sent the work back, with its attempt. The outermost round comes first.
+    fn failures_for(&self, index: NodeIndex) -> Vec<(NodeIndex, &Attempt)> {
         let lineage: Vec<_> = self.lineage(index).collect();
         let mut feedback = Vec::new();
         for &outer in lineage.iter().rev() {
@@ -71,11 +115,11 @@ impl Run {
                 if let Some(attempt) = self.nodes[failed].attempt(*number)
                     && !is_of_another_item
                 {
-                    feedback.push((step.clone(), self.text_of_attempt(attempt, reports)?));
+                    feedback.push((failed, attempt));
                 }
             }
         }
-        Ok(feedback)
+        feedback
     }
 
     /// The steps whose results a step builds on. The first steps of a nested pipeline build on its step's needs.
@@ -152,7 +196,8 @@ impl Run {
                 parts.push(format!("Output: {json}"));
             }
         }
-        if !report.is_empty() {
+        let is_in_error = parts.first().is_some_and(|part| part.ends_with(&format!(": {report}")));
+        if !report.is_empty() && !is_in_error {
             parts.push(report);
         }
         Ok(parts.join("\n\n"))

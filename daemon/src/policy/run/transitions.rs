@@ -286,7 +286,8 @@ impl Run {
                 Outcome { report: "Approved by the user.".into(), ..Outcome::new(AttemptStatus::Completed) }
             }
             Verdict::Reject { message } => {
-                Outcome::fault(AttemptStatus::Failed, format!("Rejected by the user: {message}"))
+                let error = format!("Rejected by the user: {message}");
+                Outcome { report: message, ..Outcome::fault(AttemptStatus::Failed, error) }
             }
         };
         self.record(chosen, Start::Plain, Judged::as_it_is(outcome), now)?;

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::Run;
 use super::attempt::{Attempt, Reports};
-use super::graph::{NodeIndex, Shape};
+use super::graph::{Node, NodeIndex, Shape};
 use super::secrets::{Redacted, Secrecy};
 use crate::error::{Error, Result};
 use crate::policy::output::numbers;
@@ -57,10 +57,7 @@ impl Run {
             values["index"] = json!(self.nodes[index].index);
         }
         if used.has("feedback") {
-            let parts = self.feedback_for(index, reports)?;
-            let parts: Vec<_> =
-                parts.iter().map(|(step, text)| format!("Step {step} failed.\n{text}")).collect();
-            values["feedback"] = json!(parts.join("\n\n"));
+            values["feedback"] = json!(self.feedback_for(index, reports)?);
         }
         let mut steps = Map::new();
         let in_steps = Reach::of(used).member("steps");
@@ -100,9 +97,12 @@ impl Run {
         }
         let attempt = node.current_attempt();
         let error = attempt.map(|attempt| self.verbatim_error(attempt, reports)).transpose()?.flatten();
-        let mut values = json!({"status": node.standing.status, "error": error});
+        let mut values = json!({"status": status_word(node), "error": error});
         let has_run = matches!(node.standing.status, StepStatus::Completed | StepStatus::Failed);
-        let Some(attempt) = attempt.filter(|_| has_run) else { return Ok(Some(values)) };
+        // A list or a nested pipeline that was cut short still has the results within it.
+        let Some(attempt) = attempt.filter(|attempt| has_run || attempt.input.is_some()) else {
+            return Ok(Some(values));
+        };
         if reach.has("output") {
             values["output"] = self.output_value(index, attempt, reports)?;
         }
@@ -249,6 +249,19 @@ impl Run {
                 Err(Error::Invalid(format!("its `for_each` must give a list, and gave {found}")))
             }
         }
+    }
+}
+
+/// The one of `STATUS_WORDS` for a step that is over. One that could still start was called off.
+fn status_word(node: &Node) -> &'static str {
+    match node.standing.status {
+        StepStatus::Completed => "completed",
+        StepStatus::Failed => "failed",
+        StepStatus::Skipped => "skipped",
+        StepStatus::Blocked => "blocked",
+        StepStatus::AwaitingApproval => "awaiting_approval",
+        StepStatus::Pending | StepStatus::Ready if node.current_attempt().is_none() => "pending",
+        StepStatus::Pending | StepStatus::Ready | StepStatus::Running => "interrupted",
     }
 }
 
