@@ -2,14 +2,17 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use orchd_client::Connection;
+use orchd_proto::home::Home;
 use orchd_proto::rpc::{
-    Loop, LoopCancel, LoopList, LoopStatus, Run, RunCancel, RunGet, RunStatus, Scope, SessionGet,
+    Driver, Loop, LoopCancel, LoopList, LoopStatus, Run, RunCancel, RunGet, RunStatus, Scope, SessionGet,
 };
+use orchd_runner::{Options, RunFolder};
 use serde::Serialize;
 
 use crate::output::{Format, one_line, table};
 use crate::views::listing;
 use crate::views::scope::{found, here, session_id};
+use crate::views::steps::{cleanup_left, name_some};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -36,12 +39,31 @@ pub fn run(Args { target, format }: Args) -> Result<ExitCode> {
     for run in &mut work.runs {
         *run = daemon.call(&RunCancel { run_id: run.run_id.clone() })?;
         lines.push(format!("Cancelled run {} of {}.", run.run_id, run.pipeline));
+        lines.extend(tidy_up(run)?);
     }
     for it in &mut work.loops {
         *it = daemon.call(&LoopCancel { session_id: it.session_id.clone() })?;
         lines.push(format!("Cancelled the loop of session {} in round {}.", it.session_id, it.round));
     }
     format.print(&work, |_| lines.join("\n"))
+}
+
+/// Does what a worker would at a cancelled run's end, if there is none, and says what stays undone.
+fn tidy_up(run: &Run) -> Result<Vec<String>> {
+    let mut lines = Vec::new();
+    if matches!(run.driver, Some(Driver::Worker(_))) {
+        return Ok(lines);
+    }
+    let folder = RunFolder::of(&Home::from_env()?, &run.run_id);
+    folder.end_orphans();
+    if let Err(error) = Options::redact_saved(&folder) {
+        lines.push(format!("{error:#}"));
+    }
+    let left = cleanup_left(run);
+    if !left.is_empty() {
+        lines.push(format!("No worker was driving it, so its cleanup did not run: {}.", name_some(&left)));
+    }
+    Ok(lines)
 }
 
 fn is_active(continuation: &Loop) -> bool {

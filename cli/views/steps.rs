@@ -112,6 +112,21 @@ pub fn holding_up(run: &Run) -> Vec<&RunStep> {
     found
 }
 
+/// The `always` steps that have not run to an end, apart from those of nested pipelines that never began.
+pub fn cleanup_left(run: &Run) -> Vec<String> {
+    let begun: HashSet<_> =
+        run.steps.iter().filter(|step| !step.attempts.is_empty()).map(|step| step.id.as_str()).collect();
+    let mut left = Vec::new();
+    for step in &run.steps {
+        let is_cleanup = !is_item(step) && definition(run, step).is_some_and(|written| written.always);
+        let has_ended = is_done(step) || step.status == StepStatus::Failed;
+        if is_cleanup && !has_ended && step.parent.as_deref().is_none_or(|parent| begun.contains(parent)) {
+            left.push(step.id.clone());
+        }
+    }
+    left
+}
+
 /// The latest round of the steps that are under way, and the first list among them. It may be empty.
 pub fn position(run: &Run) -> String {
     let is_current = |step: &&RunStep| !is_done(step) && step.status != StepStatus::Pending;

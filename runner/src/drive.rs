@@ -8,6 +8,7 @@ use serde_json::json;
 use crate::daemon::Daemon;
 use crate::detach::{DetachedWorker, hand_over};
 use crate::error::StepError;
+use crate::options::Options;
 use crate::remedy::{CannotGoOn, Remedy};
 use crate::run_files::{Durability, RunFiles};
 use crate::state_file::StateFile;
@@ -184,6 +185,11 @@ pub fn conclude(worker: &Worker, workflow: Option<&dyn Workflow>, mut run: Run) 
     {
         run.need = Some(Need::Review);
         run.next.extend(remedy.map(|remedy| remedy.command(&run.run_id)));
+    }
+    if run.status.has_ended()
+        && let Err(error) = Options::redact_saved(&worker.files.folder())
+    {
+        conclusion.notes.push(format!("{error:#}"));
     }
     conclusion.notes.extend(trees::conclude(worker, workflow.map(Workflow::worktree), &run));
     Driven::Stopped(Box::new(StoppedRun {

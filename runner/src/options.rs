@@ -9,7 +9,7 @@ use orchd_proto::settings::Runs;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::run_files::{Durability, RunFiles, write_json};
+use crate::run_files::{Durability, RunFiles, RunFolder, read_json, write_json};
 use crate::stub::Stub;
 
 /// What a start and a resume both take.
@@ -74,6 +74,14 @@ impl Options {
 
     pub(crate) fn save(&self, files: &RunFiles) -> anyhow::Result<()> {
         write_json(&files.options(), self, Durability::Synced)
+    }
+
+    /// Takes the secrets out of the stub's answers, for a run that has ended.
+    pub fn redact_saved(folder: &RunFolder) -> anyhow::Result<()> {
+        let Some(mut options) = read_json::<Self>(&folder.options())? else { return Ok(()) };
+        let Some(stub) = &mut options.stub else { return Ok(()) };
+        stub.redact().context("cannot redact the stub's answers")?;
+        write_json(&folder.options(), &options, Durability::Synced)
     }
 
     pub(crate) fn apply(&self, mut settings: Runs) -> Runs {

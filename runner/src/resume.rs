@@ -7,7 +7,7 @@ use orchd_proto::pipeline::{Budget, Step};
 use orchd_proto::rpc::{Driver, Run, RunResume, RunStatus, StepStatus};
 use serde_json::Value;
 
-use crate::carry_on::{FollowLock, follow};
+use crate::carry_on::{FollowLock, follow, take_unseen_outcome};
 use crate::daemon::Daemon;
 use crate::detach::DetachedWorker;
 use crate::drive::{Driven, conclude, conclude_and_notify, drive, export_state, this_worker};
@@ -72,6 +72,12 @@ pub fn resume(request: ResumeRequest, reporter: &dyn Reporter) -> anyhow::Result
         }
         run = follow(&mut daemon, &run, &files, reporter)?;
     }
+    // A resume that comes too late to follow must end as one that came in time.
+    let mut came_late = false;
+    if !carry_on && take_unseen_outcome(&files) && !follows {
+        run = daemon.get_run(&run_id)?;
+        came_late = run.driver.is_none() && matches!(run.status, RunStatus::Failed | RunStatus::Blocked);
+    }
 
     let settings = options.apply(settings);
     let worker = Worker {
@@ -85,6 +91,10 @@ pub fn resume(request: ResumeRequest, reporter: &dyn Reporter) -> anyhow::Result
     let workflow = workflows::restore(&run)?;
     let workflow = workflow.as_deref();
 
+    if came_late && only_goes_on && !force {
+        reporter.notice("This is where the run stopped after your answer. Another resume tries again.");
+        return Ok(conclude(&worker, workflow, run));
+    }
     if follows && only_goes_on {
         return Ok(conclude(&worker, workflow, run));
     }

@@ -11,6 +11,8 @@ use orchd_proto::rpc::Run;
 use orchd_proto::settings::Runs;
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 
+use crate::process::end_orphans;
+
 /// File systems allow names of 255 bytes, and a log's name also holds the attempt's number.
 const MAX_STEM_BYTES: usize = 236;
 const OPTIONS_FILE: &str = "options.json";
@@ -55,7 +57,7 @@ impl RunFiles {
         self.folder().worker_log()
     }
 
-    fn folder(&self) -> RunFolder {
+    pub(crate) fn folder(&self) -> RunFolder {
         RunFolder(self.dir.clone())
     }
 
@@ -65,6 +67,11 @@ impl RunFiles {
 
     pub(crate) fn follow_lock(&self) -> PathBuf {
         self.dir.join("follow.lock")
+    }
+
+    /// It exists while no resume has shown how the run went on after an answer.
+    pub(crate) fn unseen_outcome(&self) -> PathBuf {
+        self.dir.join("outcome.unseen")
     }
 
     pub(crate) fn issue(&self) -> PathBuf {
@@ -95,6 +102,15 @@ impl RunFolder {
 
     pub fn worker_log(&self) -> PathBuf {
         self.0.join("worker.log")
+    }
+
+    /// Ends the processes that the run's dead workers left running.
+    pub fn end_orphans(&self) {
+        end_orphans(&self.0);
+    }
+
+    pub(crate) fn options(&self) -> PathBuf {
+        self.0.join(OPTIONS_FILE)
     }
 
     pub(crate) fn notify_log(&self) -> PathBuf {

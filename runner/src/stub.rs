@@ -116,6 +116,17 @@ impl Stub {
         fitting.max_by_key(|(entry, _)| entry.matches('[').count()).map(|(_, answers)| answers)
     }
 
+    pub(crate) fn redact(&mut self) -> serde_json::Result<()> {
+        for answer in self.answers.values_mut().flatten() {
+            answer.report = orchd_daemon::redact(&answer.report).into_owned();
+            if let Some(output) = &mut answer.output {
+                let json = output.to_string();
+                *output = serde_json::from_str(&orchd_daemon::redact(&json))?;
+            }
+        }
+        Ok(())
+    }
+
     pub(crate) fn has_answer_for(&self, step_id: &str) -> bool {
         self.answers_for(step_id).is_some()
     }

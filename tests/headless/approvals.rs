@@ -76,3 +76,29 @@ fn a_last_approval_still_reaches_the_exported_state() {
     assert_holds(&at_a_terminal(&sandbox, &["approve"]), &["Keep a?", "is completed"]);
     assert_eq!(state(&run)["status"], "completed");
 }
+
+#[test]
+fn the_first_resume_after_a_rejection_only_reports_it() {
+    let sandbox = Sandbox::new();
+    pipeline(&sandbox, "  - {id: ask, approval: Ship?}\n");
+    let run = work(&sandbox, &["run", "job"], WAITS);
+    at_a_terminal(&sandbox, &["reject", "--message", "No."]);
+    let lock = File::open(sandbox.state().join("runs").join(id(&run)).join("follow.lock")).unwrap();
+    // This waits for the worker in the background to end.
+    lock.lock().unwrap();
+    drop(lock);
+
+    assert_holds(error(&work(&sandbox, &["resume", id(&run)], FAILED), "ask"), &["Rejected by the user"]);
+    work(&sandbox, &["resume", id(&run)], WAITS);
+}
+
+#[test]
+fn a_cancel_with_no_worker_names_the_cleanup_that_did_not_run() {
+    let sandbox = Sandbox::new();
+    pipeline(
+        &sandbox,
+        "  - {id: ask, approval: Ship?}\n  - {id: tidy, needs: [ask], always: true, run: 'true'}\n",
+    );
+    work(&sandbox, &["run", "job"], WAITS);
+    assert_holds(&sandbox.orchd(&["cancel"]), &["cleanup did not run: tidy"]);
+}

@@ -214,3 +214,14 @@ fn a_folder_whose_name_is_not_utf8_gets_a_clear_error() {
         assert_holds(&String::from_utf8_lossy(&output.stderr), &["only in folders whose names are UTF-8"]);
     }
 }
+
+#[test]
+fn a_cancel_ends_what_a_killed_worker_and_watchdog_left() {
+    let (sandbox, mut worker, pids) = begin_job("  - {id: a, run: 'echo $$ > pids; exec sleep 600'}\n", 1);
+    signal(watchdog_of(&worker), Signal::SIGKILL);
+    worker.kill().unwrap();
+    worker.wait().unwrap();
+
+    sandbox.orchd(&["cancel", id(&latest_run(&sandbox))]);
+    await_end(&pids);
+}

@@ -117,3 +117,20 @@ fn a_stub_run_in_a_worktree_runs_no_check_that_it_answers() {
     work(&sandbox, &["run", "job", "Add a cart", "--worktree", "--stub", "stub.yaml"], 0);
     assert!(!checked.exists());
 }
+
+#[test]
+fn a_key_in_an_answer_is_redacted_when_the_run_ends() {
+    let sandbox = Sandbox::new();
+    let key = format!("ghp_{}", "a1B2".repeat(9));
+    sandbox.write("stub.yaml", format!("a: [{{report: Use {key} here}}]"));
+    let saved = |run: &Value| sandbox.read(sandbox.state().join("runs").join(id(run)).join("options.json"));
+
+    pipeline(&sandbox, "  - {id: a, agent: generalist}\n");
+    assert!(!saved(&work(&sandbox, &["run", "job", "--stub", "stub.yaml"], 0)).contains(&key));
+
+    pipeline(&sandbox, "  - {id: ask, approval: Go?}\n  - {id: a, needs: [ask], agent: generalist}\n");
+    let run = work(&sandbox, &["run", "job", "--stub", "stub.yaml"], WAITS);
+    assert!(saved(&run).contains(&key));
+    sandbox.orchd(&["cancel"]);
+    assert!(!saved(&run).contains(&key));
+}

@@ -15,4 +15,5 @@ pub use clock::{AwakeInstant, take_time_asleep};
 pub use commands::{Captured, CommandRunner};
 pub use log::AttemptLog;
 pub use output::Stream;
+pub use roll::end_orphans;
 pub use watchdog::run_watchdog;
