@@ -77,6 +77,7 @@ pub fn event(event: &WorkEvent) -> String {
         }
         WorkEvent::Idle => "Nothing in the queue can go on. Waiting for more; Ctrl-C stops.".to_owned(),
         WorkEvent::Stopping => "Stopping. Unfinished runs stay in the queue.".to_owned(),
+        WorkEvent::Issue(line) => (*line).to_owned(),
         WorkEvent::Warning(error) => format!("{error:#}"),
     };
     let clock = Timestamp::now().to_zoned(TimeZone::system()).strftime("%T").to_string();

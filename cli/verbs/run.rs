@@ -18,12 +18,12 @@ pub struct Args {
     /// The pipeline's name, as `orchd pipelines` lists it
     #[arg(required_unless_present = "watchdog")]
     pipeline: Option<String>,
-    /// The task, or for issue-to-pr the issue's number; with --queue, each is a run of its own
+    /// The task, or an issue's or pull request's number; with --queue, each is a run of its own
     input: Vec<String>,
     /// Print the names, steps and commands, and create nothing
     #[arg(long, conflicts_with_all = ["detach", "queue"])]
     dry_run: bool,
-    /// Work on the issue even if it is closed, or depends on open ones
+    /// Work on an issue that is closed or depends on open ones, or on a stranger's pull request
     #[arg(long)]
     force: bool,
     /// Work in a git worktree, on a branch of the run's own

@@ -3,7 +3,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use orchd_proto::rpc::InboxList;
-use orchd_runner::{BatchEnding, BatchLink, WorkRequest};
+use orchd_runner::{BatchEnding, BatchLink, LabelRequest, WorkRequest};
 
 use crate::headless::flags::dollars;
 use crate::headless::progress::Progress;
@@ -28,6 +28,12 @@ pub struct Args {
     /// Exit once only a person can move anything
     #[arg(long)]
     until_idle: bool,
+    /// Also queue this project's open GitHub issues that have this label, once each
+    #[arg(long)]
+    label: Option<String>,
+    /// The pipeline for those issues
+    #[arg(long, value_name = "NAME", default_value = "issue-to-pr", requires = "label")]
+    pipeline: String,
     /// Be the worker of one run, for the `orchd work` on standard input
     #[arg(long, hide = true, value_name = "RUN")]
     drive: Option<String>,
@@ -35,12 +41,16 @@ pub struct Args {
     format: Format,
 }
 
-pub fn run(Args { jobs, budget_usd, until_idle, drive, format }: Args) -> Result<ExitCode> {
+pub fn run(Args { jobs, budget_usd, until_idle, label, pipeline, drive, format }: Args) -> Result<ExitCode> {
     if let Some(run_id) = drive {
         return drive_one(&run_id);
     }
     let progress = Progress::new(format);
-    let request = WorkRequest { jobs, budget_usd, until_idle };
+    let label = match label {
+        Some(label) => Some(LabelRequest { cwd: std::env::current_dir()?, label, pipeline }),
+        None => None,
+    };
+    let request = WorkRequest { jobs, budget_usd, until_idle, label };
     let done = orchd_runner::work(&request, &|event| progress.say(&batch::event(&event)))?;
     let inbox = orchd_client::connect()?.call(&InboxList::default())?;
     format.print(&done, |done| batch::report(done, &inbox))?;

@@ -14,7 +14,7 @@ pub use policy::fence::fence;
 pub use policy::output::checked_output;
 pub use policy::output::output_in;
 pub use policy::redact::redact;
-pub use policy::report::{summary, verdict};
+pub use policy::report::summary;
 pub use policy::status_line::{StatedStatus, Statement, is_bare_status, statement};
 pub use policy::step_result::{MAX_SEND_BACKS, Shortfall};
 pub use project::{agent_fields, read_text, test_command};

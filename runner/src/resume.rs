@@ -18,6 +18,7 @@ use crate::remedy::{CannotGoOn, Remedy};
 use crate::reporter::Reporter;
 use crate::run_files::RunFiles;
 use crate::trees::{RunTree, is_in_step_worktree};
+use crate::uses::definition_of;
 use crate::worker::Worker;
 use crate::workflow::{Fields, Workflow};
 use crate::workflows;
@@ -90,6 +91,9 @@ pub fn resume(request: ResumeRequest, reporter: &dyn Reporter) -> anyhow::Result
     };
     let workflow = workflows::restore(&run)?;
     let workflow = workflow.as_deref();
+    if let Some(workflow) = workflow {
+        workflows::check_vars(workflow, &chosen.vars)?;
+    }
 
     if came_late && only_goes_on && !force {
         reporter.notice("This is where the run stopped after your answer. Another resume tries again.");
@@ -126,7 +130,7 @@ pub fn resume(request: ResumeRequest, reporter: &dyn Reporter) -> anyhow::Result
     }
     let mut output = Fields::new();
     if let Some(step_id) = &mark_complete {
-        let definition = run.definition.step(step_id);
+        let definition = definition_of(&run, step_id);
         output = parse_values(definition, set);
         if let (Some(workflow), Some(step)) = (workflow, definition) {
             output = workflow.complete_by_hand(&worker, &run, step, output)?;

@@ -18,6 +18,7 @@ use crate::run_files::RunFiles;
 use crate::step::host_trial;
 use crate::worker::Worker;
 use crate::workflow::{Fields, Workflow};
+use crate::workflows::Input;
 use crate::{trees, workflows};
 
 pub struct StartRequest {
@@ -44,10 +45,16 @@ struct Checked {
 fn check(daemon: &mut Daemon, request: &StartRequest) -> anyhow::Result<Checked> {
     let pipeline =
         daemon.call(&PipelineGet { cwd: request.cwd.clone(), name: request.pipeline.clone() })?.definition;
-    let settings = request.drive.options.apply(daemon.settings(&request.cwd)?);
+    let mut settings = request.drive.options.apply(daemon.settings(&request.cwd)?);
+    let input = Input::of(daemon, &request.cwd, &pipeline)?;
+    workflows::take_base_from_vars(input, &request.drive.vars, &mut settings);
     let children = Children::new()?;
     let commands = CommandRunner::new(&children, &settings, request.cwd.clone());
-    let workflow = workflows::preflight(&pipeline, &commands, &request.task, request.force)?;
+    let workflow = workflows::preflight(input, &commands, &request.task, request.force)?;
+    if let Some(workflow) = workflow.as_deref() {
+        workflows::check_start(workflow, &request.drive.vars, request.drive.options.base.as_deref())?;
+        workflows::check_not_queued(daemon, &request.cwd, workflow)?;
+    }
     let (mut options, has_workflow) = (request.drive.options.clone(), workflow.is_some());
     trees::check_start(&pipeline, has_workflow, &commands, &mut options, &request.drive.vars)?;
     let preparation = trees::preview(&pipeline, has_workflow, &commands, &options, &request.task)?;

@@ -25,6 +25,11 @@ pub trait Workflow: Sync {
     /// The names of the `vars` that `prepare` gives.
     fn prepared_var_names(&self) -> &'static [&'static str];
 
+    /// Refuses values that a person gave for `vars`, and that its steps could not read.
+    fn check_vars(&self, _vars: &Fields) -> anyhow::Result<()> {
+        Ok(())
+    }
+
     /// Where the run's steps work. The worker makes it ready, and removes it after a success.
     fn worktree(&self) -> &Worktree;
 

@@ -1,46 +1,32 @@
-//! A stand-in for GitHub's REST API, which the real `gh` reaches over a Unix socket.
+//! A stand-in for GitHub's API, which the real `gh` reaches over a Unix socket.
 //!
-//! Its replies hold a subset of the members that GitHub's reference gives for each endpoint.
+//! This file is its HTTP: sign-in, hosts, pages, ETags and limits, as GitHub documents them. Its replies
+//! hold a subset of the members that GitHub's reference gives for each endpoint.
 
-use std::collections::{BTreeMap, HashMap};
+mod data;
+mod routes;
+
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
-use std::process::Command;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread;
 
+pub use data::{Ci, Data, Fault, Seen};
+use routes::{Reply, refusal};
 use serde_json::{Value, json};
 use tiny_http::{Header, Request, Response, Server};
 
-use crate::lab::Gate;
 use crate::sandbox::Sandbox;
 
 pub const SITE: &str = "https://github.com/acme/shop";
 pub const TOKEN: &str = "stand-in";
-/// Issues and pull requests share one series of numbers.
-const FIRST_PULL: usize = 301;
+/// Logs are served from here, with no sign-in.
+const STORAGE_HOST: &str = "storage.invalid";
 
 pub struct GitHub {
     data: Arc<Mutex<Data>>,
     server: Arc<Server>,
-}
-
-#[derive(Default)]
-pub struct Data {
-    pub issues: BTreeMap<u64, Value>,
-    pub blocked_by: Vec<u64>,
-    pub pulls: Vec<Value>,
-    pub reviews: Vec<Value>,
-    /// Each is spent on the first request whose method and path end as it says.
-    pub faults: Vec<(&'static str, &'static str, Fault)>,
-    bare: PathBuf,
-}
-
-pub enum Fault {
-    Refuse(u16),
-    /// The request takes effect, but the reply is a 502.
-    LoseReply,
-    /// The request takes effect and the gate opens, but no reply comes.
-    Hang(Gate),
 }
 
 impl GitHub {
@@ -50,11 +36,12 @@ impl GitHub {
             sandbox.home.join(".config/gh/config.yml"),
             format!("http_unix_socket: {}\n", socket.display()),
         );
-        let data = Arc::new(Mutex::new(Data { bare, ..Data::default() }));
+        let data = Arc::new(Mutex::new(Data::new(bare)));
         let server = Arc::new(Server::http_unix(&socket).unwrap());
         let (served, requests) = (data.clone(), server.clone());
         thread::spawn(move || {
-            let unanswered = requests.incoming_requests().filter_map(|it| served.lock().unwrap().serve(it));
+            let unanswered =
+                requests.incoming_requests().filter_map(|it| serve(&mut served.lock().unwrap(), it));
             drop(unanswered.collect::<Vec<_>>());
         });
         Self { data, server }
@@ -71,132 +58,87 @@ impl Drop for GitHub {
     }
 }
 
-fn refusal(status: u16, message: &str) -> (u16, Value) {
-    (status, json!({"message": message, "documentation_url": "https://docs.github.com/rest"}))
+fn header(request: &Request, name: &'static str) -> String {
+    let found = request.headers().iter().find(|header| header.field.equiv(name));
+    found.map(|header| header.value.to_string()).unwrap_or_default()
 }
 
-fn invalid(reason: &str) -> (u16, Value) {
-    let errors = json!([{"resource": "PullRequest", "code": "custom", "message": reason}]);
-    (422, json!({"message": "Validation Failed", "errors": errors}))
+/// Returns the request if it is to hang.
+fn serve(data: &mut Data, mut request: Request) -> Option<Request> {
+    let (method, host) = (request.method().to_string(), header(&request, "Host"));
+    let url = request.url().replace("%3A", ":").replace("%20", " ");
+    let (path, query) = url.split_once('?').unwrap_or((&url, ""));
+    let query: BTreeMap<_, _> = query.split('&').filter_map(|pair| pair.split_once('=')).collect();
+    let body = serde_json::from_reader(request.as_reader()).unwrap_or_default();
+    let root = data.api_root();
+    let address = format!("https://{host}{path}").replace("/api/graphql", "/api/v3/graphql");
+
+    let fault = data.faults.iter().position(|(verb, end, _)| *verb == method && path.ends_with(end));
+    let mut reply = match (address.strip_prefix(&root), fault.map(|index| data.faults.remove(index).2)) {
+        _ if host == STORAGE_HOST => Reply { body: json!(data.log), ..Reply::empty(200) },
+        (None, _) => refusal(404, "Not Found"),
+        _ if header(&request, "Authorization") != format!("token {TOKEN}") => refusal(401, "Bad credentials"),
+        _ if method == "POST" && request.body_length().is_none() => refusal(411, "Length Required"),
+        (_, Some(Fault::Refuse(status))) => refusal(status, "Refused"),
+        (_, Some(Fault::Invalid(errors))) => routes::invalid(&errors),
+        (_, Some(Fault::RetryAfter(seconds))) => {
+            refusal(403, "You have exceeded a secondary rate limit.").with("Retry-After", seconds)
+        }
+        (_, Some(Fault::LimitUntil(reset))) => refusal(403, "API rate limit exceeded")
+            .with("X-RateLimit-Remaining", 0)
+            .with("X-RateLimit-Reset", reset),
+        (Some(path), Some(Fault::LoseReply)) => {
+            routes::answer(data, &method, path, &query, &body);
+            refusal(502, "Server Error")
+        }
+        (Some(path), Some(Fault::Hang(gate))) => {
+            routes::answer(data, &method, path, &query, &body);
+            gate.open();
+            return Some(request);
+        }
+        (Some(path), None) => paged(routes::answer(data, &method, path, &query, &body), &address, &query),
+    };
+
+    let (mut text, kind) = match &reply.body {
+        Value::String(log) => (log.clone(), "text/plain"),
+        other => (other.to_string(), "application/json; charset=utf-8"),
+    };
+    if method == "GET" && reply.status == 200 {
+        let mut hasher = DefaultHasher::new();
+        text.hash(&mut hasher);
+        let etag = format!("W/\"{:x}\"", hasher.finish());
+        if header(&request, "If-None-Match") == etag {
+            (reply, text) = (Reply::empty(304), String::new());
+        }
+        reply = reply.with("ETag", etag);
+    }
+    data.requests.push(Seen { method, host, path: path.to_owned(), status: reply.status });
+    let mut response = Response::from_data(text).with_status_code(reply.status);
+    for (name, value) in reply.with("Content-Type", kind).headers {
+        response.add_header(Header::from_bytes(name, value).unwrap());
+    }
+    _ = request.respond(response);
+    None
 }
 
-impl Data {
-    pub fn add_issue(&mut self, number: u64, state: &str, title: &str, body: Option<&str>) -> &mut Value {
-        let url = format!("{SITE}/issues/{number}");
-        let issue = json!({"number": number, "state": state, "title": title, "body": body, "labels": [], "html_url": url});
-        self.issues.insert(number, issue);
-        self.issues.get_mut(&number).unwrap()
-    }
-
-    pub fn add_pull(&mut self, branch: &str, title: &Value, body: &Value) -> Value {
-        let number = FIRST_PULL + self.pulls.len();
-        self.pulls.push(json!({
-            "number": number, "html_url": format!("{SITE}/pull/{number}"), "state": "open", "merged_at": null,
-            "title": title, "body": body, "user": {"login": "author"},
-            "head": {"ref": branch, "label": format!("acme:{branch}")}, "base": {"ref": "main"},
-        }));
-        self.pulls.last().unwrap().clone()
-    }
-
-    /// Returns the request if it is to hang.
-    fn serve(&mut self, mut request: Request) -> Option<Request> {
-        let (method, url) = (request.method().to_string(), request.url().replace("%3A", ":"));
-        let (path, query) = url.split_once('?').unwrap_or((&url, ""));
-        let query = query.split('&').filter_map(|pair| pair.split_once('=')).collect();
-        let body = serde_json::from_reader(request.as_reader()).unwrap_or_default();
-        let signed_in = request.headers().iter().any(|header| header.value == *format!("token {TOKEN}"));
-        let fault = self.faults.iter().position(|(verb, end, _)| *verb == method && path.ends_with(end));
-        let (status, reply) = match fault.map(|index| self.faults.remove(index).2) {
-            _ if !signed_in => refusal(401, "Bad credentials"),
-            _ if method == "POST" && request.body_length().is_none() => refusal(411, "Length Required"),
-            Some(Fault::Refuse(status)) => refusal(status, "Refused"),
-            fault => match (self.answer(&method, path, &query, &body), fault) {
-                (_, Some(Fault::Hang(gate))) => {
-                    gate.open();
-                    return Some(request);
-                }
-                (_, Some(_)) => refusal(502, "Server Error"),
-                (answer, None) => answer,
-            },
-        };
-        let kind: Header = "Content-Type: application/json; charset=utf-8".parse().unwrap();
-        _ = request
-            .respond(Response::from_string(reply.to_string()).with_status_code(status).with_header(kind));
-        None
-    }
-
-    fn answer(
-        &mut self,
-        method: &str,
-        path: &str,
-        query: &HashMap<&str, &str>,
-        body: &Value,
-    ) -> (u16, Value) {
-        let parts: Vec<_> =
-            path.strip_prefix("/repos/acme/shop").unwrap_or("/elsewhere").split('/').skip(1).collect();
-        let number = parts.get(1).and_then(|part| part.parse::<u64>().ok()).unwrap_or_default();
-        let pull = self.pulls.iter().find(|pull| pull["number"] == number).cloned();
-        let found = match (method, &parts[..]) {
-            ("GET", []) => {
-                Some(json!({"full_name": "acme/shop", "default_branch": "main", "html_url": SITE}))
-            }
-            ("GET", ["issues", _]) => self.issues.get(&number).cloned(),
-            ("GET", ["issues", _, "dependencies", "blocked_by"]) => {
-                Some(self.blocked_by.iter().map(|other| self.issues[other].clone()).collect())
-            }
-            ("GET", ["pulls"]) => {
-                let state = query.get("state").unwrap_or(&"open");
-                let in_state =
-                    self.pulls.iter().rev().filter(|pull| *state == "all" || pull["state"] == *state);
-                let of_head =
-                    |pull: &&Value| query.get("head").is_none_or(|head| pull["head"]["label"] == *head);
-                Some(in_state.filter(of_head).cloned().collect())
-            }
-            ("GET", ["pulls", _]) => pull,
-            ("GET", ["pulls", _, "reviews"]) => pull.map(|_| json!(self.reviews)),
-            ("GET", ["pulls", _, "reviews", _, "comments"]) => pull.map(|_| json!([])),
-            ("POST", ["pulls"]) => return self.open_pull(body),
-            ("POST", ["pulls", _, "reviews"]) if pull.is_some() => return self.review(&pull.unwrap(), body),
-            _ => None,
-        };
-        found.map_or_else(|| refusal(404, "Not Found"), |found| (200, found))
-    }
-
-    fn open_pull(&mut self, body: &Value) -> (u16, Value) {
-        let branch = body["head"].as_str().unwrap_or_default().trim_start_matches("acme:");
-        if self.tip(branch).is_none() || body["base"] != "main" || !body["title"].is_string() {
-            return invalid("head, base or title is invalid");
+/// A page has 30 items, or as many as were asked for up to 100. Its link names the repository by its id.
+fn paged(mut reply: Reply, address: &str, query: &BTreeMap<&str, &str>) -> Reply {
+    let list = match &mut reply.body {
+        Value::Object(members) if members.contains_key("total_count") => {
+            members.values_mut().find_map(Value::as_array_mut)
         }
-        if self.pulls.iter().any(|pull| pull["head"]["ref"] == branch && pull["state"] == "open") {
-            return invalid(&format!("A pull request already exists for acme:{branch}."));
-        }
-        (201, self.add_pull(branch, &body["title"], &body["body"]))
+        other => other.as_array_mut(),
+    };
+    let Some(list) = list else { return reply };
+    let number = |name: &str, default: usize| query.get(name).map_or(default, |text| text.parse().unwrap());
+    let (size, page) = (number("per_page", 30).min(100), number("page", 1));
+    let has_more = list.len() > size * page;
+    *list = list.iter().skip(size * (page - 1)).take(size).cloned().collect();
+    if !has_more {
+        return reply;
     }
-
-    fn review(&mut self, pull: &Value, body: &Value) -> (u16, Value) {
-        let tip = json!(self.tip(pull["head"]["ref"].as_str().unwrap()));
-        if body["event"] != "COMMENT"
-            || !body["body"].is_string()
-            || *body.get("commit_id").unwrap_or(&tip) != tip
-        {
-            return invalid("an author can only comment, with a body, on a commit of the pull request");
-        }
-        self.reviews.push(json!({
-            "id": self.reviews.len() + 1, "state": "COMMENTED", "body": body["body"], "commit_id": tip,
-            "user": {"login": "author"}, "author_association": "MEMBER",
-        }));
-        (200, self.reviews.last().unwrap().clone())
-    }
-
-    /// The commit at which a branch stands in the bare repository.
-    pub fn tip(&self, branch: &str) -> Option<String> {
-        let mut git = Command::new("git");
-        let output = git
-            .env_remove("GIT_DIR")
-            .current_dir(&self.bare)
-            .args(["rev-parse", "--verify", branch])
-            .output();
-        Some(String::from_utf8(output.unwrap().stdout).unwrap().trim().to_owned())
-            .filter(|tip| !tip.is_empty())
-    }
+    let kept = query.iter().filter(|(name, _)| **name != "page");
+    let kept: String = kept.map(|(name, value)| format!("{name}={}&", value.replace(' ', "%20"))).collect();
+    let address = address.replace("/repos/acme/shop", "/repositories/1");
+    reply.with("Link", format!("<{address}?{kept}page={}>; rel=\"next\"", page + 1))
 }

@@ -3,6 +3,7 @@
 use super::github::SITE;
 use super::shop::*;
 use super::*;
+use crate::check::assert_lacks;
 use crate::lab::{call, say, turn};
 
 #[test]
@@ -18,6 +19,8 @@ fn an_issue_becomes_a_reviewed_pull_request() {
     assert!(!shop.worktree().exists() && !shop.project.join("cart.txt").exists());
     assert_holds(&shop.sent_to(PLAN), &["It shows the total."]);
     assert_holds(&shop.sent_to(BUILD), &[run["state_file"].as_str().unwrap()]);
+
+    assert_lacks(&shop.sent_to(BUILD), &["earlier attempt failed", "earlier review", "(quoted tag)"]);
 
     let github = shop.github.data();
     assert_eq!((github.pulls.len(), github.reviews.len()), (1, 1));
@@ -71,6 +74,7 @@ fn an_issue_is_only_text() {
 #[test]
 fn a_review_that_asks_for_changes_is_no_success_and_feeds_the_next_build() {
     let shop = Shop::new();
+    shop.script(BUILD, [bash("echo total >> cart.txt"), answer(json!({}))]);
     shop.script(REVIEW, [say("Not approved.\n- The total lacks tax.\n- No test.")]);
     let run = work(&shop, &START, WAITS);
     assert_eq!(
@@ -79,6 +83,9 @@ fn a_review_that_asks_for_changes_is_no_success_and_feeds_the_next_build() {
     );
     assert_holds(shop.github.data().reviews[0]["body"].as_str().unwrap(), &["Verdict: changes requested"]);
     assert!(shop.worktree().exists());
+    assert_holds(&history(&run), &["review: failed failed failed completed"]);
+    assert_holds(&shop.sent_to(BUILD), &["The total lacks tax."]);
+    assert_eq!(shop.call("inbox.list", json!({}))["runs"][0]["need"], "review");
 
     shop.script(BUILD, [write("tax.txt", "tax"), answer(json!({}))]);
     shop.script(REVIEW, [bash("touch notes.txt"), answer(json!({"review_status": "approved"}))]);
@@ -87,7 +94,7 @@ fn a_review_that_asks_for_changes_is_no_success_and_feeds_the_next_build() {
     assert_holds(&shop.sent_to(BUILD), &["The total lacks tax."]);
     assert_eq!(step(&run, "plan")["attempts"].as_array().unwrap().len(), 1);
     let github = shop.github.data();
-    assert_eq!((github.pulls.len(), github.reviews.len()), (1, 2));
+    assert_eq!((github.pulls.len(), github.reviews.len()), (1, 5));
     assert_eq!(github.tip(BRANCH).unwrap(), shop.git(&["rev-parse", BRANCH]).trim());
     assert!(shop.worktree().join("notes.txt").exists(), "uncommitted work was removed");
 }

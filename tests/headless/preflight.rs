@@ -63,7 +63,8 @@ fn each_obstacle_is_named_and_force_overrides_only_those_of_the_issue() {
 #[test]
 fn in_a_fork_the_branch_is_cut_from_upstream_and_pushed_to_origin() {
     let mut sandbox = Sandbox::new();
-    let _github = host_on_github(&mut sandbox);
+    let github = host_on_github(&mut sandbox);
+    github.data().add_repository("me/shop");
     sandbox.git(&["clone", "-q", "--bare", "../acme/shop.git", "../me/shop.git"]);
     sandbox.git(&["remote", "rename", "origin", "upstream"]);
     sandbox.git(&["remote", "add", "origin", "git@github.com:me/shop.git"]);

@@ -9,7 +9,7 @@ use crate::lab::{Gate, api_error, say};
 fn each_step_fails_in_turn_and_the_run_resumes() {
     let shop = Shop::new();
     shop.script(PLAN, [api_error(400)]);
-    shop.script(BUILD, [write("cart.txt", "empty"), answer(json!({"tests": "pass"}))]);
+    shop.script(BUILD, [bash("echo empty > cart.txt"), answer(json!({"tests": "pass"}))]);
     shop.github.data().faults.push(("POST", "/pulls", Fault::Refuse(403)));
     shop.script(REVIEW, [say("I read the diff.")]);
 
@@ -30,7 +30,7 @@ fn each_step_fails_in_turn_and_the_run_resumes() {
     shop.script(BUILD, [bash("echo total >> cart.txt"), answer(json!({}))]);
     let run = paste(&shop, &run["next"][0], FAILED);
     let built = shop.requests(BUILD).len();
-    assert!(["The check tests", "build.1.log"].iter().all(|told| shop.sent_to(BUILD).contains(told)));
+    assert!(["The check tests", "build.3.log"].iter().all(|told| shop.sent_to(BUILD).contains(told)));
     assert_holds(error(&run, "pr"), &["HTTP 403"]);
 
     shop.github.data().faults.push(("POST", "/pulls", Fault::LoseReply));
@@ -42,7 +42,10 @@ fn each_step_fails_in_turn_and_the_run_resumes() {
     shop.mend(REVIEW);
     shop.github.data().faults.push(("POST", "/reviews", Fault::LoseReply));
     let run = paste(&shop, &run["next"][0], 0);
-    assert_eq!(history(&run), ALL_ONCE.replace(": ", ": failed "));
+    assert_eq!(
+        history(&run),
+        ALL_ONCE.replace(": ", ": failed ").replace("build: ", "build: failed failed ")
+    );
     assert_eq!([PLAN, BUILD, PR].map(|key| shop.requests(key).len()), [planned, built, described]);
     let github = shop.github.data();
     assert_eq!((github.pulls.len(), github.reviews.len()), (1, 1));
@@ -121,7 +124,7 @@ fn a_resume_checks_the_worktree_and_records_a_fix_made_by_hand() {
     ]);
     let run = paste(&shop, &run["next"][1], 0);
     assert_eq!(state(&run)["validation_level"], "manual");
-    assert_eq!(shop.requests(BUILD).len(), 3);
+    assert_eq!(shop.requests(BUILD).len(), 9);
 
     // A redo brings the worktree back, and a pull request that somebody closed is not replaced.
     shop.github.data().pulls[0]["state"] = json!("closed");

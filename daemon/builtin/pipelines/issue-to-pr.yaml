@@ -32,22 +32,7 @@ steps:
     prompt: |
       Carry out the plan in {{ steps.plan.output.plan_file }}, with tests. An earlier attempt may have
       done part of it, so look at the branch first.
-      {%- if vars.build_faults != "none" %}
 
-      Why an earlier attempt failed:
-
-      {{ vars.build_faults | fenced }}
-      {%- endif %}
-      {%- if vars.review_findings != "none" %}
-
-      Findings of an earlier review, to address as well:
-
-      {{ vars.review_findings | fenced }}
-      {%- endif %}
-
-      {% if vars.checks != "none" -%}
-      These checks will judge your work, and you may run them exactly as written: {{ vars.checks }}.
-      {% endif -%}
       A command that you have no permission for is refused.
 
       Commit your work, and do not push. Each subject is `type(scope): subject`, where the type is feat,
@@ -60,6 +45,7 @@ steps:
         typecheck: {enum: [pass, fail, skipped]}
         tests: {enum: [pass, fail, skipped]}
         validation_level: {type: string, description: Leave this out; orchd sets it.}
+    on_failure: {redo: build, max: 2}
 
   - id: pr
     needs: [build]
@@ -98,3 +84,6 @@ steps:
         review_status: {enum: [approved, changes_requested, commented]}
         comment_count: {type: integer, minimum: 0, description: The number of findings.}
         findings: {type: string, description: The Markdown to post.}
+    # In the last round the findings stand, and the run ends in the inbox.
+    expect: output.review_status != "changes_requested" or round > 3
+    on_failure: {redo: build, max: 3}

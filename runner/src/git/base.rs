@@ -18,6 +18,11 @@ pub enum Base {
         remote: String,
         branch: String,
     },
+    /// The head of a pull request, which GitHub keeps in the repository even for a fork's branch.
+    PullRequest {
+        remote: String,
+        number: u64,
+    },
 }
 
 impl Base {
@@ -70,13 +75,18 @@ impl Base {
             Self::Commit(commit) => commit.clone(),
             Self::Branch(branch) => format!("refs/heads/{branch}"),
             Self::Remote { remote, branch } => format!("refs/remotes/{remote}/{branch}"),
+            Self::PullRequest { number, .. } => format!("refs/orchd/pull/{number}"),
         }
     }
 
     /// The arguments of the git command that brings it up to date, if it needs one.
     pub fn fetch_args(&self) -> Option<Vec<String>> {
-        let Self::Remote { remote, branch } = self else { return None };
-        let refspec = format!("+refs/heads/{branch}:{}", self.revision());
+        let (remote, source) = match self {
+            Self::Commit(_) | Self::Branch(_) => return None,
+            Self::Remote { remote, branch } => (remote, format!("refs/heads/{branch}")),
+            Self::PullRequest { remote, number } => (remote, format!("refs/pull/{number}/head")),
+        };
+        let refspec = format!("+{source}:{}", self.revision());
         Some(["fetch", "--quiet", remote, &refspec].map(str::to_owned).to_vec())
     }
 }
@@ -86,6 +96,7 @@ impl fmt::Display for Base {
         match self {
             Self::Commit(name) | Self::Branch(name) => name.fmt(formatter),
             Self::Remote { remote, branch } => write!(formatter, "{remote}/{branch}"),
+            Self::PullRequest { number, .. } => write!(formatter, "pull request {number}"),
         }
     }
 }

@@ -89,28 +89,28 @@ impl Worktree {
     }
 
     /// Pushes the branch. It may replace commits that the run has rewritten, but never somebody else's.
-    pub fn push(&self, inside: &CommandRunner) -> anyhow::Result<()> {
+    pub fn push(&self, inside: &CommandRunner, remote: &str) -> anyhow::Result<()> {
         self.check_branch(inside)?;
         let branch = self.branch.as_str();
         // A lease alone would refuse even a fast-forward in a clone that tracks only one branch.
         for force in [&[][..], &["--force-with-lease", "--force-if-includes"]] {
-            match git(inside, &[&["push", "--quiet"], force, &["origin", branch]].concat()) {
-                Ok(_) => return self.set_upstream(inside),
+            match git(inside, &[&["push", "--quiet"], force, &[remote, branch]].concat()) {
+                Ok(_) => return self.set_upstream(inside, remote),
                 Err(error) if error.to_string().contains("! [rejected]") => {}
                 Err(error) => return Err(error),
             }
         }
         bail!(StepError::blocked(format!(
-            "origin's {branch} has commits that the worktree lacks. Take them in first:\n  \
-             git -C {} pull --rebase origin {branch}",
+            "{remote}'s {branch} has commits that the worktree lacks. Take them in first:\n  \
+             git -C {} pull --rebase {remote} {branch}",
             quoted(&self.path)
         )))
     }
 
     /// It is no part of the push, so that other workers need not wait for the network or a slow hook.
-    fn set_upstream(&self, inside: &CommandRunner) -> anyhow::Result<()> {
+    fn set_upstream(&self, inside: &CommandRunner, remote: &str) -> anyhow::Result<()> {
         let (branch, _turn) = (&self.branch, RepositoryLock::acquire(inside)?);
-        git(inside, &["config", &format!("branch.{branch}.remote"), "origin"])?;
+        git(inside, &["config", &format!("branch.{branch}.remote"), remote])?;
         git(inside, &["config", &format!("branch.{branch}.merge"), &format!("refs/heads/{branch}")])?;
         Ok(())
     }

@@ -4,7 +4,7 @@ use anyhow::{bail, ensure};
 use orchd_proto::rpc::Outcome;
 use serde_json::{Value, json};
 
-use super::outputs::{add_output, output_of};
+use super::outputs::output_of;
 use super::prose::{self, CHECKS, FAIL, PASS};
 use super::step::{IssueStep, Phase};
 use super::ticket::{self, Ticket};
@@ -16,14 +16,15 @@ use crate::git::{
 };
 use crate::process::CommandRunner;
 use crate::text::one_line;
+use crate::uses::add_output;
 
 const NOT_RUN: &str = "skipped";
 
 pub fn perform(step: &IssueStep, outcome: &mut Outcome) -> anyhow::Result<Value> {
     let plan_file = output_of(step.run, Phase::Plan)["plan_file"].as_str();
-    let (ticket, worktree) = (step.ticket, step.worktree);
+    let worktree = step.worktree;
     let since = head(step.commands)?;
-    slash::ask(step, &plan_file.map_or_else(|| ticket.issue_number.to_string(), str::to_owned), outcome)?;
+    slash::ask(step, &plan_file.map_or_else(|| step.issue_argument(), str::to_owned), outcome)?;
 
     let mut results = claims(outcome);
     commit(step, &since, outcome)?;

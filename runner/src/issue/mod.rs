@@ -8,9 +8,11 @@ mod preflight;
 mod prose;
 mod pull;
 mod review;
+mod said;
 mod slash;
 mod step;
 mod ticket;
 mod workflow;
 
+pub use preflight::open_dependencies;
 pub use workflow::IssueWorkflow;

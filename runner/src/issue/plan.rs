@@ -19,7 +19,7 @@ const SPECS: &str = "docs/specs";
 pub fn perform(step: &IssueStep, outcome: &mut Outcome) -> anyhow::Result<Value> {
     let ticket = step.ticket;
     let before = git(step.commands, &["merge-base", "HEAD", &step.worktree.base.revision()])?;
-    slash::ask(step, &ticket.issue_number.to_string(), outcome)?;
+    slash::ask(step, &step.issue_argument(), outcome)?;
 
     let claimed = outcome.output.as_ref().and_then(|output| output["plan_file"].as_str());
     let made = newest_made(step.commands, ticket, &before)?;
@@ -49,7 +49,10 @@ pub fn by_hand(
 
 /// The latest `TYPE-NUMBER-*.md` that differs from the commit `before`.
 fn newest_made(commands: &CommandRunner, ticket: &Ticket, before: &str) -> anyhow::Result<Option<String>> {
-    let pattern = format!("{SPECS}/{}-{}-*.md", ticket.issue_type, ticket.issue_number);
+    let pattern = match ticket.issue_number {
+        Some(number) => format!("{SPECS}/{}-{number}-*.md", ticket.issue_type),
+        None => format!("{SPECS}/{}-*.md", ticket.issue_type),
+    };
     let changed = paths(commands, &["diff", "--name-only", "--relative", "-z", before, "--", &pattern])?;
     let untracked = paths(commands, &["ls-files", "--others", "-z", "--", &pattern])?;
     let modified =
@@ -86,6 +89,6 @@ fn accept(
     ledger.note_written([commands.dir.join(plan_file)]);
     ledger.save()?;
     let from_top = git(commands, &["rev-parse", "--show-prefix"])? + plan_file;
-    commit_file(&inside, &from_top, &format!("docs(issue-{}): add the plan", ticket.issue_number))?;
+    commit_file(&inside, &from_top, &format!("{}: add the plan", ticket.scoped("docs")))?;
     Ok(json!({"plan_file": plan_file, "issue_type": ticket.issue_type}))
 }

@@ -1,4 +1,4 @@
-//! What has to hold before work on an issue starts. It only reads.
+//! What has to hold before work on an issue or a task starts. It only reads.
 
 use std::collections::BTreeSet;
 
@@ -6,36 +6,28 @@ use anyhow::{Context, bail, ensure};
 
 use super::prose;
 use super::ticket::{self, Ticket};
-use crate::git::{check_identity, git, has_branch, try_git};
-use crate::github::{self, Issue, Repository, UnknownRepository};
+use crate::git::{check_identity, has_branch};
+use crate::github::{Checkout, GitHub, HeadRemote, Issue, Reference, Section, check_push};
 use crate::process::CommandRunner;
-use crate::text::quoted;
+use crate::text::{one_line, quoted, sanitized};
 use crate::trees::worktrees_dir;
 
-pub fn preflight(commands: &CommandRunner, input: &str, force: bool) -> anyhow::Result<Ticket> {
-    let (named_repository, number) = parse_input(input)
-        .with_context(|| format!("give an issue's number or URL, such as 228, not {input:?}"))?;
-    let remotes = remotes(commands)?;
-    let origin = remotes.iter().find(|(name, _)| name == "origin").with_context(|| {
-        format!(
-            "{} is no git repository with a remote `origin`; run `git remote add origin URL`",
-            commands.dir.display()
-        )
-    })?;
-    let Repository { full_name: repository, default_branch } =
-        find_repository(commands, named_repository.or(on_github(&origin.1)))?;
-    if let Some(named) = named_repository.filter(|named| !named.eq_ignore_ascii_case(&repository)) {
-        bail!("that issue belongs to {named}, but this project is {repository}");
-    }
-
-    let issue: Issue = github::find(commands, &format!("repos/{repository}/issues/{number}"))?
+pub fn of_issue(commands: &CommandRunner, input: &str, force: bool) -> anyhow::Result<Ticket> {
+    let Reference { address, number } = Reference::parse(input, Section::Issues)?;
+    let checkout = Checkout::locate(commands, address.as_ref())?;
+    let (github, repository) = (GitHub::new(commands, &checkout.host), &checkout.repository.full_name);
+    let issue: Issue = github
+        .find(&format!("repos/{repository}/issues/{number}"))?
         .with_context(|| format!("{repository} has no issue {number}"))?;
-    ensure!(issue.pull_request.is_none(), "#{number} is a pull request, not an issue");
-    let body = issue.body.unwrap_or_default().replace("\r\n", "\n");
+    ensure!(issue.pull_request.is_none(), "#{number} is a pull request, not an issue; fix-pr works on those");
+    ensure!(
+        issue.is_in(repository) && issue.number == number,
+        "issue {number} was transferred to {}. Work on it in a checkout of that repository.",
+        issue.html_url
+    );
     if !force {
-        ensure!(issue.state == "open", "issue {number} is closed; add --force to work on it anyway");
-        let open = open_dependencies(commands, &repository, number, &body)?;
-        let list = Vec::from_iter(open).join("\n  ");
+        ensure!(issue.is_open(), "issue {number} is closed; add --force to work on it anyway");
+        let list = Vec::from_iter(open_dependencies(&github, repository, &issue)?).join("\n  ");
         ensure!(
             list.is_empty(),
             "issue {number} depends on open issues:\n  {list}\nClose them, or add --force."
@@ -45,158 +37,98 @@ pub fn preflight(commands: &CommandRunner, input: &str, force: bool) -> anyhow::
     let labels: Vec<_> = issue.labels.iter().map(|label| label.name.as_str()).collect();
     let kind = ticket::issue_type(&labels, &issue.title);
     let name = ticket::branch_name(kind, number, &issue.title);
-    let is_base = |url: &str| slug(url).is_some_and(|slug| slug.eq_ignore_ascii_case(&repository));
-    let base = [origin].into_iter().chain(&remotes).find(|(_, url)| is_base(url)).unwrap_or(origin);
-    // Only a fork has another remote for the repository. A stale URL after a move is no fork.
-    let head = if base.0 == "origin" { &repository } else { slug(&origin.1).unwrap_or(&repository) };
+    Ok(Ticket {
+        issue_number: Some(number),
+        issue_body: issue.text(),
+        issue_updated_at: Some(issue.updated_at),
+        ..ticket_for(commands, &checkout, kind, name, &issue.title)?
+    })
+}
+
+pub fn of_task(commands: &CommandRunner, task: &str) -> anyhow::Result<Ticket> {
+    // The title ends up in a branch's name and a commit's subject.
+    let public = sanitized(task);
+    let line = public.lines().find(|line| !line.trim().is_empty());
+    let title = one_line(line.context("give the task, as a sentence")?.trim_start_matches('#'), 200);
+    let checkout = Checkout::locate(commands, None)?;
+    let kind = ticket::issue_type(&[], &title);
+    let name = ticket::task_branch_name(kind, &title, task);
+    Ok(Ticket { issue_body: task.to_owned(), ..ticket_for(commands, &checkout, kind, name, &title)? })
+}
+
+/// Finds what would fail at the push, or at the opening of the pull request.
+fn ticket_for(
+    commands: &CommandRunner,
+    checkout: &Checkout,
+    kind: &str,
+    name: String,
+    title: &str,
+) -> anyhow::Result<Ticket> {
+    let Checkout { host, base_remote, .. } = checkout;
+    let repository = &checkout.repository.full_name;
+    let (push_remote, head) = checkout.push_target(commands)?;
     let head_owner = head.split('/').next().unwrap_or_default().to_owned();
-    let earlier = github::pulls(commands, &repository, &head_owner, &name)?;
+    let earlier = GitHub::new(commands, host).pulls(repository, &head_owner, &name)?;
     if let Some(open) = earlier.iter().find(|pull| pull.state == "open") {
         bail!("the branch {name} has an open pull request already: {}", open.html_url);
     }
     let chosen_base = commands.settings.base_branch.as_deref();
-    let chosen_base = chosen_base.map(|name| name.strip_prefix(&format!("{}/", base.0)).unwrap_or(name));
+    let chosen_base = chosen_base.map(|name| name.strip_prefix(&format!("{base_remote}/")).unwrap_or(name));
     let ticket = Ticket {
-        issue_number: number,
-        issue_title: issue.title,
-        issue_body: body,
+        issue_number: None,
+        issue_title: title.to_owned(),
+        issue_body: String::new(),
         issue_type: kind.to_owned(),
-        worktree_path: worktrees_dir()?.join(&repository).join(&name),
-        repository,
+        issue_updated_at: None,
+        github_host: host.clone(),
+        repository: repository.clone(),
         head_owner,
-        base_remote: base.0.clone(),
-        base_branch: chosen_base.map_or(default_branch, str::to_owned),
+        push_remote,
+        base_remote: base_remote.clone(),
+        base_branch: chosen_base.unwrap_or(&checkout.repository.default_branch).to_owned(),
+        worktree_path: worktrees_dir()?.join(repository).join(&name),
         branch_name: name.clone(),
         worktree_name: name,
         earlier_pulls: earlier.iter().map(|pull| pull.number).collect(),
     };
-    check_free(commands, &ticket)?;
+    check_free(commands, &ticket, &HeadRemote::find(commands, &head, repository, base_remote)?)?;
     if chosen_base.is_some() {
         ticket.worktree().base.check_exists(commands)?;
     }
     check_identity(commands)?;
+    check_push(commands, &ticket.push_remote)?;
     Ok(ticket)
 }
 
-/// The repository that `gh` picks from the remotes or GH_REPO, else `fallback`.
-fn find_repository(commands: &CommandRunner, fallback: Option<&str>) -> anyhow::Result<Repository> {
-    match (github::get(commands, "repos/{owner}/{repo}"), fallback) {
-        (Err(error), Some(name)) if error.is::<UnknownRepository>() => {
-            github::get(commands, &format!("repos/{name}"))
-        }
-        (Err(error), None) if error.is::<UnknownRepository>() => {
-            bail!(
-                "{error}. Give the issue's URL in place of its number, or run:\n  export GH_REPO=OWNER/NAME"
-            )
-        }
-        (found, _) => found,
-    }
-}
-
-/// Reads `228`, `#228` or an issue's URL, which also names a repository.
-fn parse_input(input: &str) -> Option<(Option<&str>, u64)> {
-    let input = input.trim();
-    // An owner or a repository may itself be named `issues`.
-    let Some((start, rest)) = input.split(['#', '?']).next()?.rsplit_once("/issues/") else {
-        return Some((None, input.trim_start_matches('#').parse().ok()?));
-    };
-    Some((Some(last_two(start)?), rest.split('/').next()?.parse().ok()?))
-}
-
-/// The `OWNER/NAME` that ends a URL.
-fn last_two(url: &str) -> Option<&str> {
-    let (separator, _) = url.rmatch_indices(['/', ':']).nth(1)?;
-    Some(&url[separator + 1..])
-}
-
-/// The repository that a remote's URL names.
-fn slug(url: &str) -> Option<&str> {
-    last_two(url.trim_end_matches('/').trim_end_matches(".git"))
-}
-
-/// `gh` misses a remote on GitHub that `insteadOf` sends to a mirror.
-fn on_github(url: &str) -> Option<&str> {
-    if !url.split(['/', ':', '@']).any(|part| part == "github.com") {
-        return None;
-    }
-    slug(url)
-}
-
-/// Each remote's name and URL.
-fn remotes(commands: &CommandRunner) -> anyhow::Result<Vec<(String, String)>> {
-    let listing = try_git(commands, &["config", "--get-regexp", r"^remote\..*\.url$"])?.stdout;
-    let remotes = listing.lines().filter_map(|line| {
-        let (name, url) = line.strip_prefix("remote.")?.split_once(".url ")?;
-        Some((name.to_owned(), url.to_owned()))
-    });
-    Ok(remotes.collect())
-}
-
 /// The URLs of the open issues that GitHub records as blocking this one, or that its text names.
-fn open_dependencies(
-    commands: &CommandRunner,
+pub fn open_dependencies(
+    github: &GitHub,
     repository: &str,
-    number: u64,
-    body: &str,
+    issue: &Issue,
 ) -> anyhow::Result<BTreeSet<String>> {
     // Older servers lack this endpoint.
-    let recorded = format!("repos/{repository}/issues/{number}/dependencies/blocked_by?per_page=100");
-    let mut issues: Vec<Issue> = github::find(commands, &recorded)?.unwrap_or_default();
-    for (elsewhere, other) in prose::dependencies(body) {
-        if elsewhere.is_some() || other != number {
-            issues.extend(github::find(
-                commands,
-                &format!("repos/{}/issues/{other}", elsewhere.unwrap_or(repository)),
-            )?);
+    let recorded = format!("repos/{repository}/issues/{}/dependencies/blocked_by", issue.number);
+    let mut issues: Vec<Issue> = github.list_optional(&recorded, "")?;
+    for (elsewhere, other) in prose::dependencies(&issue.text()) {
+        if elsewhere.is_some() || other != issue.number {
+            issues.extend(github.find(&format!("repos/{}/issues/{other}", elsewhere.unwrap_or(repository)))?);
         }
     }
-    Ok(issues.into_iter().filter(|issue| issue.state == "open").map(|issue| issue.html_url).collect())
+    Ok(issues.into_iter().filter(Issue::is_open).map(|issue| issue.html_url).collect())
 }
 
-fn check_free(commands: &CommandRunner, ticket: &Ticket) -> anyhow::Result<()> {
-    let (name, path) = (&ticket.branch_name, quoted(&ticket.worktree_path));
+fn check_free(commands: &CommandRunner, ticket: &Ticket, head: &HeadRemote) -> anyhow::Result<()> {
+    let (name, path, remote) =
+        (&ticket.branch_name, quoted(&ticket.worktree_path), quoted(&ticket.push_remote));
     let resume = "If an earlier run made it, resume that run. Or discard it:";
     ensure!(
         !ticket.worktree_path.exists(),
         "the worktree {path} exists. {resume}\n  git worktree remove {path} && git branch -D {name}"
     );
     ensure!(!has_branch(commands, name)?, "the branch {name} exists. {resume}\n  git branch -D {name}");
-    let on_origin = git(commands, &["ls-remote", "origin", &format!("refs/heads/{name}")])?;
-    ensure!(on_origin.is_empty(), "origin has a branch {name}. {resume}\n  git push origin --delete {name}");
+    ensure!(
+        head.tip(commands, name)?.is_none(),
+        "{remote} has a branch {name}. {resume}\n  git push {remote} --delete {name}"
+    );
     Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
-
-    use super::*;
-
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..Default::default() })]
-
-        #[test]
-        fn an_issue_is_read_from_its_number_or_its_url(
-            repository in "(issues|[a-zA-Z0-9-]{1,8})/(issues|[a-z][a-z0-9._-]{0,8})",
-            number: u64,
-            sign in " ?#?",
-            end in "(|/|#issuecomment-12|\\?from=/a/b/issues/2)\n?",
-        ) {
-            let bare = format!("{sign}{number} ");
-            prop_assert_eq!(parse_input(&bare), Some((None, number)));
-            let url = format!("https://github.com/{repository}/issues/{number}{end}");
-            prop_assert_eq!(parse_input(&url), Some((Some(repository.as_str()), number)));
-        }
-
-        #[test]
-        fn every_form_of_a_remote_gives_its_repository(
-            start in "https://(user:key@)?example\\.com/|git@example\\.com:|ssh://git@example\\.com:22/",
-            repository in "[a-zA-Z0-9-]{1,8}/[a-z0-9_-]{1,8}(\\.js|\\.github\\.io)?",
-            end in "(\\.git)?/?",
-        ) {
-            let url = format!("{start}{repository}{end}");
-            prop_assert_eq!(slug(&url), Some(repository.as_str()));
-        }
-    }
 }

@@ -2,25 +2,26 @@
 
 use anyhow::{Context, bail, ensure};
 use orchd_hosts::headless::Prompt;
-use orchd_proto::rpc::{ExecutionStatus, Outcome};
+use orchd_proto::rpc::Outcome;
 use serde_json::{Value, json};
 
 use super::step::{IssueStep, Phase};
 use super::ticket::Ticket;
 use super::{build, prose, slash};
 use crate::error::StepError;
-use crate::github::{self, Pull, clipped};
+use crate::github::{GitHub, Pull, clipped};
 use crate::process::CommandRunner;
+use crate::workflow::Fields;
 
 pub fn perform(step: &IssueStep, outcome: &mut Outcome) -> anyhow::Result<Value> {
     let (commands, ticket) = (step.commands, step.ticket);
-    step.worktree.push(commands)?;
+    step.push()?;
     // An earlier attempt may have opened it, whether or not it lived to say so.
     if let Some(pull) = of_branch(commands, ticket)? {
         outcome.report = format!("The branch is pushed to its pull request, {}.", pull.html_url);
         return accept(&pull);
     }
-    let prompt = slash::ask(step, &ticket.issue_number.to_string(), outcome)?;
+    let prompt = slash::ask(step, &step.issue_argument(), outcome)?;
 
     let said = outcome.output.clone().unwrap_or_default();
     let in_output = said["pr_url"].as_str().into_iter().flat_map(prose::pull_numbers);
@@ -32,8 +33,6 @@ pub fn perform(step: &IssueStep, outcome: &mut Outcome) -> anyhow::Result<Value>
             return accept(&pull);
         }
     }
-    let gave_up =
-        matches!(orchd_daemon::verdict(&outcome.report), ExecutionStatus::Failed | ExecutionStatus::Blocked);
     let pull = commands.retry(|| match of_branch(commands, ticket)? {
         Some(pull) => Ok(pull),
         // A project's own command opens the pull request itself.
@@ -42,14 +41,10 @@ pub fn perform(step: &IssueStep, outcome: &mut Outcome) -> anyhow::Result<Value>
                 format!("{} has no pull request. Open one, and give its number.", ticket.branch_name);
             bail!(StepError::blocked_by(Phase::PullRequest.by_hand(), message))
         }
-        None if gave_up => {
-            bail!("no pull request was opened, since the agent reported: {}", clipped(&outcome.report, 400))
+        None => {
+            let request = opening_request(ticket, &said, outcome, is_draft(&step.run.vars)?);
+            step.github().post(&format!("repos/{}/pulls", ticket.repository), &request)
         }
-        None => github::post(
-            commands,
-            &format!("repos/{}/pulls", ticket.repository),
-            &draft(ticket, &said, outcome),
-        ),
     })?;
     accept(&pull)
 }
@@ -65,12 +60,13 @@ pub fn by_hand(commands: &CommandRunner, ticket: &Ticket, given: &Value) -> anyh
 }
 
 pub fn numbered(commands: &CommandRunner, ticket: &Ticket, number: u64) -> anyhow::Result<Option<Pull>> {
-    github::find(commands, &format!("repos/{}/pulls/{number}", ticket.repository))
+    GitHub::new(commands, &ticket.github_host).find(&format!("repos/{}/pulls/{number}", ticket.repository))
 }
 
 /// The run's pull request. One that is open wins over one that somebody closed.
 pub fn of_branch(commands: &CommandRunner, ticket: &Ticket) -> anyhow::Result<Option<Pull>> {
-    let pulls = github::pulls(commands, &ticket.repository, &ticket.head_owner, &ticket.branch_name)?;
+    let github = GitHub::new(commands, &ticket.github_host);
+    let pulls = github.pulls(&ticket.repository, &ticket.head_owner, &ticket.branch_name)?;
     Ok(pulls.into_iter().filter(|pull| is_ours(pull, ticket)).min_by_key(|pull| pull.state != "open"))
 }
 
@@ -86,14 +82,26 @@ fn accept(pull: &Pull) -> anyhow::Result<Value> {
     Ok(json!({"pr_number": pull.number, "pr_url": pull.html_url}))
 }
 
+/// Whether `--var draft=true` was given.
+pub fn is_draft(vars: &Fields) -> anyhow::Result<bool> {
+    match vars.get("draft") {
+        None => Ok(false),
+        Some(value) if value == true || value == "true" => Ok(true),
+        Some(value) if value == false || value == "false" => Ok(false),
+        Some(value) => bail!("`vars.draft` is true or false, not {value}"),
+    }
+}
+
 /// The request that opens it, in the model's words where it gave any.
-fn draft(ticket: &Ticket, said: &Value, outcome: &Outcome) -> Value {
+fn opening_request(ticket: &Ticket, said: &Value, outcome: &Outcome, is_draft: bool) -> Value {
     let written = |name: &str| said[name].as_str().filter(|text| !text.trim().is_empty());
     let title = written("title").map_or_else(|| build::own_subject(ticket), |title| clipped(title, 250));
     let body = clipped(written("body").unwrap_or(&outcome.report), 60_000);
+    let closes = ticket.issue_number.map(|number| format!("\n\nCloses #{number}")).unwrap_or_default();
     json!({
         "title": title,
-        "body": format!("{body}\n\nCloses #{}", ticket.issue_number),
+        "body": body + &closes,
+        "draft": is_draft,
         "head": format!("{}:{}", ticket.head_owner, ticket.branch_name),
         "base": ticket.base_branch,
     })

@@ -1,16 +1,18 @@
 //! `issue.review`: finds the step's verdict, and posts it once.
 
 use anyhow::{Context, bail};
-use orchd_proto::rpc::{AttemptStatus, Obstacle, Outcome, Run};
+use orchd_proto::rpc::{Obstacle, Outcome};
 use serde_json::{Value, json};
 
-use super::outputs::{add_output, output_of, step_of};
+use super::outputs::{output_of, step_of};
 use super::prose::{self, APPROVED, CHANGES_REQUESTED, COMMENTED};
+use super::said::{Said, reviews_by};
 use super::step::{IssueStep, Phase};
 use super::{pull, slash};
 use crate::error::StepError;
 use crate::git::git;
-use crate::github::{self, Pull, Review, clipped};
+use crate::github::{MARKER, Pull, Review, Trust, postable};
+use crate::uses::add_output;
 
 const VERDICTS: [&str; 3] = [APPROVED, CHANGES_REQUESTED, COMMENTED];
 
@@ -25,7 +27,25 @@ struct ReviewTarget<'a> {
     marker: String,
 }
 
+/// Only findings send the work back. Any other failure is the step's own, and no new build would mend it.
 pub fn perform(step: &IssueStep, outcome: &mut Outcome) -> anyhow::Result<Value> {
+    find_verdict(step, outcome).map_err(|error| {
+        // A verdict that may not be posted is no review yet.
+        if outcome.output.as_ref().and_then(named_verdict).is_some() {
+            outcome.output = None;
+        }
+        match error.downcast_ref() {
+            Some(StepError::Blocked { .. } | StepError::Failed { .. } | StepError::Interrupted) => error,
+            Some(_) | None => StepError::Failed {
+                message: format!("{error:#}"),
+                obstacle: Phase::Review.retry_or_by_hand(),
+            }
+            .into(),
+        }
+    })
+}
+
+fn find_verdict(step: &IssueStep, outcome: &mut Outcome) -> anyhow::Result<Value> {
     let target = ReviewTarget::new(step)?;
     let result = match target.posted()? {
         Some(result) => result,
@@ -59,8 +79,9 @@ fn review(target: &ReviewTarget, outcome: &mut Outcome) -> anyhow::Result<Value>
             obstacle: Phase::Review.retry_or_by_hand(),
         });
     };
-    let findings = clipped(said["findings"].as_str().unwrap_or(&outcome.report), 60_000);
+    let findings = postable(said["findings"].as_str().unwrap_or(&outcome.report));
     let count = said["comment_count"].as_u64().unwrap_or_else(|| prose::list_items(&findings));
+    let (verdict, findings) = target.heed_objections(verdict, findings)?;
     target.post(verdict, count, &findings)?;
     Ok(json!({"review_status": verdict, "comment_count": count, "findings": findings}))
 }
@@ -68,16 +89,6 @@ fn review(target: &ReviewTarget, outcome: &mut Outcome) -> anyhow::Result<Value>
 pub fn by_hand(given: &Value) -> anyhow::Result<Value> {
     let verdict = named_verdict(given).with_context(|| format!("give one of {}", VERDICTS.join(", ")))?;
     Ok(json!({"review_status": verdict, "comment_count": given["comment_count"].as_u64().unwrap_or(0)}))
-}
-
-/// What the latest review asked to have changed, for a build that is redone.
-pub fn open_findings(run: &Run) -> &str {
-    let step = step_of(run, Phase::Review);
-    let mut outcomes = step.into_iter().flat_map(|step| &step.attempts).map(|attempt| &attempt.outcome);
-    let latest = outcomes.rfind(|outcome| outcome.status == AttemptStatus::Completed);
-    let result = latest.and_then(|outcome| outcome.output.as_ref());
-    let rejected = result.filter(|result| result["review_status"] == CHANGES_REQUESTED);
-    rejected.and_then(|result| result["findings"].as_str()).unwrap_or("none")
 }
 
 fn named_verdict(output: &Value) -> Option<&'static str> {
@@ -89,7 +100,7 @@ impl<'a> ReviewTarget<'a> {
     fn new(step: &'a IssueStep) -> anyhow::Result<Self> {
         let (ticket, step_id) = (step.ticket, step.context.step_id);
         // A person may have committed since the pull request was opened.
-        step.worktree.push(step.commands)?;
+        step.push()?;
         let pull = match output_of(step.run, Phase::PullRequest)["pr_number"].as_u64() {
             Some(number) => pull::numbered(step.commands, ticket, number)?,
             None => pull::of_branch(step.commands, ticket)?,
@@ -97,22 +108,43 @@ impl<'a> ReviewTarget<'a> {
         let pull = pull.with_context(|| format!("{} has no pull request to review", ticket.branch_name))?;
         let commit = git(step.commands, &["rev-parse", "HEAD"])?;
         // A review that the user has redone is a new one, even of the same commit.
-        let attempts = step.run.steps.iter().filter(|it| it.id == step_id).flat_map(|it| &it.attempts);
-        let round = attempts.filter(|attempt| attempt.outcome.status == AttemptStatus::Completed).count();
-        let marker = format!("<!-- orchd {} {} {round} {commit} ", step.run.run_id, step_id);
+        let own = step.run.steps.iter().filter(|it| it.id == step_id);
+        let round = own.flat_map(reviews_by).count();
+        let marker = format!("{MARKER}{} {step_id} {round} {commit} ", step.run.run_id);
         let path = format!("repos/{}/pulls/{}/reviews", ticket.repository, pull.number);
         Ok(Self { step, pull, path, commit, marker })
     }
 
+    /// Nothing is approved over a person's request for changes, which only they can withdraw.
+    fn heed_objections(
+        &self,
+        verdict: &'static str,
+        findings: String,
+    ) -> anyhow::Result<(&'static str, String)> {
+        if verdict == CHANGES_REQUESTED {
+            return Ok((verdict, findings));
+        }
+        let objections = Said::read(self.step)?.objections;
+        if let Some(unmet) = objections.iter().find(|it| it.commit.as_ref() == Some(&self.commit)) {
+            let note = format!("{} asks for changes, and nothing has changed since.", unmet.reviewer);
+            return Ok((CHANGES_REQUESTED, format!("{note}\n\n{findings}")));
+        }
+        let Some(standing) = objections.first() else { return Ok((verdict, findings)) };
+        let note = format!("{} has asked for changes, and has yet to review them.", standing.reviewer);
+        Ok((COMMENTED, format!("{note}\n\n{findings}")))
+    }
+
     /// This review's result, if an earlier attempt got as far as posting it.
     fn posted(&self) -> anyhow::Result<Option<Value>> {
-        let reviews: Vec<Review> = github::list(self.step.commands, &self.path)?;
-        Ok(reviews.into_iter().filter(|review| review.user == self.pull.user).find_map(|review| {
-            let (findings, hidden) = review.body.rsplit_once(&self.marker)?;
-            let mut result: Value = serde_json::from_str(hidden.trim_end().strip_suffix("-->")?).ok()?;
-            result.as_object_mut()?.insert("findings".to_owned(), json!(findings.trim()));
-            Some(result)
-        }))
+        let reviews: Vec<Review> = self.step.github().list(&self.path)?;
+        Ok(reviews.into_iter().filter(|review| review.author.login() == self.pull.author.login()).find_map(
+            |review| {
+                let (findings, hidden) = review.body.rsplit_once(&self.marker)?;
+                let mut result: Value = serde_json::from_str(hidden.trim_end().strip_suffix("-->")?).ok()?;
+                result.as_object_mut()?.insert("findings".to_owned(), json!(findings.trim()));
+                Some(result)
+            },
+        ))
     }
 
     /// GitHub refuses an author's approval, so the verdict goes in the text of a comment.
@@ -126,20 +158,19 @@ impl<'a> ReviewTarget<'a> {
         let request = json!({"event": "COMMENT", "commit_id": self.commit, "body": body});
         self.step.commands.retry(|| match self.posted()? {
             Some(_) => Ok(()),
-            None => github::post::<Value>(self.step.commands, &self.path, &request).map(drop),
+            None => self.step.github().post::<Value>(&self.path, &request).map(drop),
         })
     }
 
     /// The latest review of this commit, as a project's own command may have posted it. Anyone can
     /// approve a public pull request, so a stranger's does not count.
     fn on_github(&self) -> anyhow::Result<Option<Value>> {
-        let reviews: Vec<Review> = github::list(self.step.commands, &self.path)?;
+        let reviews: Vec<Review> = self.step.github().list(&self.path)?;
+        let trust = Trust::new(&self.step.github(), &self.step.commands.settings.trusted_bots)?;
         let counts = |review: &&Review| {
-            let is_trusted =
-                matches!(review.author_association.as_str(), "OWNER" | "MEMBER" | "COLLABORATOR");
             review.commit_id.as_ref() == Some(&self.commit)
-                && (is_trusted || review.user == self.pull.user)
-                && !review.body.contains("<!-- orchd ")
+                && (trust.trusts(&review.author) || review.author.login() == self.pull.author.login())
+                && !review.body.contains(MARKER)
         };
         let latest = reviews.iter().rev().filter(counts).find_map(|review| match review.state.as_str() {
             "APPROVED" => Some((review, APPROVED)),
@@ -149,7 +180,7 @@ impl<'a> ReviewTarget<'a> {
         });
         let Some((review, verdict)) = latest else { return Ok(None) };
         let comments: Vec<Value> =
-            github::list(self.step.commands, &format!("{}/{}/comments", self.path, review.id))?;
+            self.step.github().list(&format!("{}/{}/comments", self.path, review.id))?;
         Ok(Some(json!({"review_status": verdict, "comment_count": comments.len(), "findings": review.body})))
     }
 }

@@ -6,6 +6,7 @@ use orchd_proto::settings::Runs;
 
 use super::ticket::Ticket;
 use crate::git::Worktree;
+use crate::github::GitHub;
 use crate::process::CommandRunner;
 use crate::step::StepContext;
 
@@ -27,14 +28,28 @@ pub struct IssueStep<'a> {
     pub worktree: &'a Worktree,
 }
 
+impl<'a> IssueStep<'a> {
+    pub fn github(&self) -> GitHub<'a> {
+        GitHub::new(self.commands, &self.ticket.github_host)
+    }
+
+    /// The argument of a project's own command that works from the issue.
+    pub fn issue_argument(&self) -> String {
+        self.ticket.issue_number.map(|number| number.to_string()).unwrap_or_default()
+    }
+
+    pub fn push(&self) -> anyhow::Result<()> {
+        self.worktree.push(self.commands, &self.ticket.push_remote)
+    }
+}
+
 impl Phase {
     pub fn of(step: &Step) -> Option<Self> {
         match step.uses? {
-            Uses::IssuePlan => Some(Self::Plan),
+            Uses::IssuePlan | Uses::TaskPlan => Some(Self::Plan),
             Uses::IssueBuild => Some(Self::Build),
             Uses::IssuePullRequest => Some(Self::PullRequest),
             Uses::IssueReview => Some(Self::Review),
-            Uses::TaskPlan => Some(Self::Plan),
             Uses::Checks | Uses::PullInspect | Uses::PullFix | Uses::PullPush | Uses::PullWait => None,
         }
     }

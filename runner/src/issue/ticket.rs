@@ -1,13 +1,15 @@
-//! An issue and the names that its run works under. They are kept in the run's `vars`.
+//! An issue or a task, and the names that its run works under. They are kept in the run's `vars`.
 
+use std::borrow::Cow;
 use std::path::PathBuf;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::git::{Base, Worktree};
+use crate::github::default_host;
 use crate::text::one_line;
-
-const MAX_SLUG_BYTES: usize = 40;
+use crate::trees::slug_of;
 
 /// Each type, with the labels and title prefixes that mean it. An earlier type wins.
 const TYPES: [(&str, &[&str]); 3] = [
@@ -18,14 +20,20 @@ const TYPES: [(&str, &[&str]); 3] = [
 
 #[derive(Serialize, Deserialize)]
 pub struct Ticket {
-    pub issue_number: u64,
+    /// None for a task, which is then the title and the body.
+    pub issue_number: Option<u64>,
     pub issue_title: String,
     pub issue_body: String,
     pub issue_type: String,
+    pub issue_updated_at: Option<Timestamp>,
+    #[serde(default = "default_host")]
+    pub github_host: String,
     /// `OWNER/NAME` on GitHub.
     pub repository: String,
-    /// The owner of `origin`, who differs from the repository's in a fork.
+    /// The owner of what `push_remote` reaches, who differs from the repository's in a fork.
     pub head_owner: String,
+    #[serde(default = "origin")]
+    pub push_remote: String,
     pub base_remote: String,
     pub base_branch: String,
     pub branch_name: String,
@@ -33,6 +41,10 @@ pub struct Ticket {
     pub worktree_path: PathBuf,
     /// Pull requests that a branch of this name had before the run.
     pub earlier_pulls: Vec<u64>,
+}
+
+fn origin() -> String {
+    "origin".to_owned()
 }
 
 impl Ticket {
@@ -47,14 +59,32 @@ impl Ticket {
     /// `type(scope)` for the commits and the pull request that orchd words itself.
     pub fn subject_prefix(&self) -> String {
         let kind = if self.issue_type == "bug" { "fix" } else { &self.issue_type };
-        format!("{kind}(issue-{})", self.issue_number)
+        self.scoped(kind)
+    }
+
+    /// A subject's type, with the issue as its scope.
+    pub fn scoped(&self, kind: &str) -> String {
+        match self.issue_number {
+            Some(number) => format!("{kind}(issue-{number})"),
+            None => kind.to_owned(),
+        }
+    }
+
+    /// The body for a file that outlasts the run. A person's own task may hold a secret.
+    pub fn body_to_keep(&self) -> Cow<'_, str> {
+        match self.issue_number {
+            Some(_) => Cow::Borrowed(&self.issue_body),
+            None => orchd_daemon::redact(&self.issue_body),
+        }
     }
 
     pub fn describe(&self) -> String {
+        let subject = match self.issue_number {
+            Some(number) => format!("Issue: {}#{number}", self.repository),
+            None => format!("Task in {}", self.repository),
+        };
         format!(
-            "Issue: {}#{} ({}) {}\nBranch: {}, from {}/{}\nWorktree: {}",
-            self.repository,
-            self.issue_number,
+            "{subject} ({}) {}\nBranch: {}, from {}/{}\nWorktree: {}",
             self.issue_type,
             one_line(&self.issue_title, 200),
             self.branch_name,
@@ -91,11 +121,13 @@ pub fn split_prefix(title: &str) -> (Option<&'static str>, &str) {
 
 /// `TYPE-NUMBER-SLUG`, which holds nothing but lower-case letters, digits and hyphens.
 pub fn branch_name(kind: &str, number: u64, title: &str) -> String {
-    let mut slug = slug::slugify(split_prefix(title).1);
-    if slug.len() > MAX_SLUG_BYTES {
-        slug.truncate(slug[..=MAX_SLUG_BYTES].rfind('-').unwrap_or(MAX_SLUG_BYTES));
-    }
-    format!("{kind}-{number}-{}", if slug.is_empty() { "issue" } else { &slug })
+    format!("{kind}-{number}-{}", slug_of(split_prefix(title).1, "issue"))
+}
+
+/// `TYPE-SLUG-DIGEST`. The digest keeps apart tasks that begin with the same words.
+pub fn task_branch_name(kind: &str, title: &str, task: &str) -> String {
+    let digest = twox_hash::XxHash3_64::oneshot(task.as_bytes()) % 0x1_0000;
+    format!("{kind}-{}-{digest:04x}", slug_of(split_prefix(title).1, "task"))
 }
 
 #[cfg(test)]
@@ -134,7 +166,7 @@ mod tests {
         fn any_title_gives_a_plain_name(title in "\\PC{0,120}") {
             let name = branch_name("feat", 1, &title);
             prop_assert!(name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-')));
-            prop_assert!(name.len() <= "feat-1-".len() + MAX_SLUG_BYTES && !name.ends_with('-'));
+            prop_assert!(name.len() <= "feat-1-".len() + 40 && !name.ends_with('-'));
         }
     }
 }

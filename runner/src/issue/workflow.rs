@@ -3,21 +3,23 @@
 use std::path::Path;
 
 use anyhow::Context;
-use orchd_proto::pipeline::{Pipeline, Step};
+use orchd_proto::pipeline::Step;
 use orchd_proto::rpc::{Outcome, Run, StepStatus};
 use orchd_proto::settings::Runs;
 use serde_json::{Value, json};
 
-use super::outputs::{add_output, fields, output_of, step_of};
+use super::outputs::{output_of, step_of};
 use super::step::{IssueStep, Phase};
 use super::ticket::Ticket;
-use super::{build, plan, preflight, prose, pull, review, slash};
+use super::{build, plan, preflight, prose, pull, review, said, slash};
 use crate::git::{Worktree, top_of};
 use crate::process::CommandRunner;
+use crate::pull_request::{self, PullStep, Target};
 use crate::remedy::{CannotGoOn, Remedy};
 use crate::run_files::{Durability, write_json};
 use crate::step::StepContext;
 use crate::text::quoted;
+use crate::uses::{add_output, fields};
 use crate::worker::Worker;
 use crate::workflow::{Conclusion, Fields, StepOutline, Verdict, Workflow};
 
@@ -38,12 +40,12 @@ pub struct IssueWorkflow {
 }
 
 impl IssueWorkflow {
-    pub fn applies_to(pipeline: &Pipeline) -> bool {
-        pipeline.steps.iter().any(|step| Phase::of(step).is_some())
+    pub fn for_issue(commands: &CommandRunner, input: &str, force: bool) -> anyhow::Result<Self> {
+        Ok(Self::new(preflight::of_issue(commands, input, force)?))
     }
 
-    pub fn preflight(commands: &CommandRunner, input: &str, force: bool) -> anyhow::Result<Self> {
-        Ok(Self::new(preflight::preflight(commands, input, force)?))
+    pub fn for_task(commands: &CommandRunner, task: &str) -> anyhow::Result<Self> {
+        Ok(Self::new(preflight::of_task(commands, task)?))
     }
 
     pub fn restore(run: &Run) -> anyhow::Result<Self> {
@@ -56,6 +58,14 @@ impl IssueWorkflow {
 
     fn new(ticket: Ticket) -> Self {
         Self { worktree: ticket.worktree(), ticket }
+    }
+
+    /// The pull request that the run has opened.
+    fn target(&self, run: &Run) -> anyhow::Result<Target<'_>> {
+        let number = output_of(run, Phase::PullRequest)["pr_number"].as_u64();
+        let number = number.context("this step needs one with `uses: issue.pr` before it")?;
+        let Ticket { github_host, repository, base_remote, .. } = &self.ticket;
+        Ok(Target { host: github_host, repository, base_remote, number, worktree: &self.worktree })
     }
 }
 
@@ -72,30 +82,39 @@ impl Workflow for IssueWorkflow {
         &["checks", "build_faults", "review_findings"]
     }
 
+    fn check_vars(&self, vars: &Fields) -> anyhow::Result<()> {
+        pull::is_draft(vars).map(drop)
+    }
+
     fn worktree(&self) -> &Worktree {
         &self.worktree
     }
 
     fn prepare(&self, worker: &Worker, run: &Run) -> anyhow::Result<Fields> {
         let ticket = &self.ticket;
-        let issue =
-            json!({"number": ticket.issue_number, "title": ticket.issue_title, "body": ticket.issue_body});
+        let issue = json!({"number": ticket.issue_number, "title": ticket.issue_title, "body": ticket.body_to_keep()});
         write_json(&worker.files.issue(), &issue, Durability::Unsynced)?;
 
         let checks: Vec<_> = worker.settings.checks.values().map(|command| format!("`{command}`")).collect();
         let checks = if checks.is_empty() { "none".to_owned() } else { checks.join(", ") };
         let last_build = step_of(run, Phase::Build).and_then(|step| step.attempts.last());
         let faults = last_build.and_then(|attempt| attempt.outcome.error.as_deref()).unwrap_or("none");
-        Ok(fields(
-            json!({"checks": checks, "build_faults": faults, "review_findings": review::open_findings(run)}),
-        ))
+        let findings = said::open_findings(run).unwrap_or("none");
+        Ok(fields(json!({"checks": checks, "build_faults": faults, "review_findings": findings})))
     }
 
     fn handles(&self, step: &Step) -> bool {
-        Phase::of(step).is_some()
+        Phase::of(step).is_some() || pull_request::Phase::of(step).is_some()
     }
 
     fn perform(&self, context: &StepContext, run: &Run, outcome: &mut Outcome) -> anyhow::Result<()> {
+        if let Some(phase) = pull_request::Phase::of(&context.claim.definition) {
+            return pull_request::perform(
+                phase,
+                &PullStep { context, run, target: self.target(run)? },
+                outcome,
+            );
+        }
         let phase = Phase::of(&context.claim.definition).context("this is not an issue step")?;
         let (ticket, worktree) = (&self.ticket, &self.worktree);
         let step = IssueStep { phase, context, commands: &context.commands, run, ticket, worktree };
@@ -116,6 +135,9 @@ impl Workflow for IssueWorkflow {
         step: &Step,
         mut given: Fields,
     ) -> anyhow::Result<Fields> {
+        if let Some(phase) = pull_request::Phase::of(step) {
+            return Ok(phase.complete_by_hand(given));
+        }
         let Some(phase) = Phase::of(step) else { return Ok(given) };
         let commands = worker.commands_in(&self.worktree.path);
         let values = Value::Object(given.clone());
@@ -161,6 +183,7 @@ impl Workflow for IssueWorkflow {
             let remedy = step_of(run, Phase::Build).map(|build| Remedy::Redo { step: build.id.clone() });
             conclusion.verdict = Verdict::ChangesRequested { remedy };
         }
+        conclusion.notes.extend(pull_request::notes(run));
         conclusion
     }
 
@@ -169,8 +192,11 @@ impl Workflow for IssueWorkflow {
     }
 
     fn preview_step(&self, step: &Step, settings: &Runs, cwd: &Path) -> StepOutline {
+        if let Some(phase) = pull_request::Phase::of(step) {
+            return phase.preview(settings);
+        }
         let Some(phase) = Phase::of(step) else { return StepOutline::default() };
-        let push = format!("git push origin {}", quoted(&self.worktree.branch));
+        let push = format!("git push {} {}", quoted(&self.ticket.push_remote), quoted(&self.worktree.branch));
         let post = |path: &str| format!("gh api --method POST repos/{}/pulls{path}", self.ticket.repository);
         let commit = |what: &str| format!("git commit  # {what}");
         let (commands_before, commands_after) = match phase {

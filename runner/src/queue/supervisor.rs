@@ -21,8 +21,10 @@ use super::turn::Turn;
 use super::worker_process::{Reservation, WorkerNews, WorkerProcess};
 use crate::changes::RunWatcher;
 use crate::daemon::Daemon;
+use crate::process::Children;
 use crate::reporter::Allowance;
 use crate::run_files::RunFolder;
+use crate::tracker::{LabelRequest, Tracker};
 
 /// Nothing announces the death of another's worker, so its run is looked at this often.
 const OTHERS_RECHECK: Duration = Duration::from_secs(2);
@@ -36,6 +38,8 @@ pub struct WorkRequest {
     pub jobs: NonZeroUsize,
     pub budget_usd: Option<f64>,
     pub until_idle: bool,
+    /// The issues to queue as well.
+    pub label: Option<LabelRequest>,
 }
 
 pub enum WorkEvent<'a> {
@@ -44,12 +48,15 @@ pub enum WorkEvent<'a> {
     Asleep(&'a UsageLimit),
     Idle,
     Stopping,
+    /// What became of a labelled issue.
+    Issue(&'a str),
     Warning(&'a anyhow::Error),
 }
 
 enum Message {
     QueueChanged,
     Worker(String, WorkerNews),
+    Issue(String),
     Stop,
 }
 
@@ -98,7 +105,10 @@ pub fn work(request: &WorkRequest, report: &dyn Fn(WorkEvent)) -> anyhow::Result
         told: Told::Nothing,
         is_stopping: false,
     };
-    let (ending, queued) = supervisor.run(&messages)?;
+    let (ending, queued) = match &request.label {
+        Some(label) => supervisor.run_with_tracker(label, &messages)?,
+        None => supervisor.run(&messages)?,
+    };
     Ok(supervisor.ledger.close(ending, queued))
 }
 
@@ -138,10 +148,29 @@ impl Supervisor<'_> {
                     Message::QueueChanged => {}
                     Message::Worker(run_id, WorkerNews::AsksAllowance) => asking.push(run_id),
                     Message::Worker(run_id, WorkerNews::Ended) => self.worker_ended(&run_id)?,
+                    Message::Issue(line) => (self.report)(WorkEvent::Issue(&line)),
                     Message::Stop => self.stop(),
                 }
             }
         }
+    }
+
+    /// The same, while a thread of its own looks at the issues, so that a slow GitHub holds up no worker.
+    fn run_with_tracker(
+        &mut self,
+        label: &LabelRequest,
+        messages: &Receiver<Message>,
+    ) -> anyhow::Result<(BatchEnding, usize)> {
+        let children = Children::new()?;
+        let mut tracker = Tracker::new(label, &children)?;
+        tracker.poll(&|line| (self.report)(WorkEvent::Issue(&line)))?;
+        let sender = self.sender.clone();
+        thread::scope(|scope| {
+            scope.spawn(move || tracker.follow(&|line| _ = sender.send(Message::Issue(line))));
+            let ended = self.run(messages);
+            children.stop.raise();
+            ended
+        })
     }
 
     /// None if the run was forgotten.

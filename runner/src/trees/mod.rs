@@ -11,7 +11,7 @@ mod step_tree;
 mod workplaces;
 
 pub use listing::{ListedWorktree, WorktreeState, clean_worktrees, list_worktrees};
-pub use names::{is_in_step_worktree, worktrees_dir};
+pub use names::{is_in_step_worktree, slug_of, worktrees_dir};
 pub use run_tree::{RunTree, conclude};
 pub use start::{VAR_NAMES, check_start, is_wanted, preview};
 pub use workplaces::Workplaces;

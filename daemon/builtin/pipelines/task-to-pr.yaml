@@ -1,0 +1,84 @@
+# To change it, save a copy as .claude/orchd/pipelines/task-to-pr.yaml.
+# A project's own /implement or /pr-review replaces a step's prompt.
+name: task-to-pr
+description: Take a task, given as a sentence, to a reviewed pull request, in a worktree of its own.
+steps:
+  - id: plan
+    uses: task.plan
+    agent: generalist
+    prompt: |
+      Plan the work for this task:
+
+      {{ vars.issue_body }}
+
+      Read the code that it concerns. Then write the plan to docs/specs/{{ vars.branch_name }}.md:
+      the problem, the approach, the files to change, the tests to add, and how to tell that it is done.
+      Change no other file, and do not commit.
+    output:
+      type: object
+      required: [plan_file]
+      properties:
+        plan_file: {type: string, description: The plan's path in the repository.}
+        issue_type: {enum: [feat, bug, chore]}
+
+  - id: build
+    needs: [plan]
+    uses: issue.build
+    agent: generalist
+    allowed_tools: ["Bash(git add:*)", "Bash(git commit:*)", "Bash(git reset --soft:*)"]
+    prompt: |
+      Carry out the plan in {{ steps.plan.output.plan_file }}, with tests. An earlier attempt may have
+      done part of it, so look at the branch first.
+
+      A command that you have no permission for is refused.
+
+      Commit your work, and do not push. Each subject is `type(scope): subject`, where the type is feat,
+      fix, chore, docs, test, refactor, perf, ci, build or style, and holds no commentary.
+      Report a check that you did not run as skipped.
+    output:
+      type: object
+      properties:
+        lint: {enum: [pass, fail, skipped]}
+        typecheck: {enum: [pass, fail, skipped]}
+        tests: {enum: [pass, fail, skipped]}
+        validation_level: {type: string, description: Leave this out; orchd sets it.}
+    on_failure: {redo: build, max: 2}
+
+  - id: pr
+    needs: [build]
+    uses: issue.pr
+    agent: generalist
+    prompt: |
+      Write the title and description of the pull request for this branch.
+      `git diff {{ vars.base_remote }}/{{ vars.base_branch }}...HEAD` shows what it changes.
+      Say what changed, why, and how it was checked. Change no file: orchd opens the pull request.
+    output:
+      type: object
+      properties:
+        title: {type: string, description: "In the form `type(scope): subject`."}
+        body: {type: string, description: The description in Markdown.}
+        pr_number: {type: integer, description: Only if you opened the pull request yourself.}
+        pr_url: {type: string, description: Only if you opened the pull request yourself.}
+
+  - id: review
+    needs: [pr]
+    uses: issue.review
+    agent: code-quality-reviewer
+    tools: [Read, Grep, Glob, Bash, Skill]
+    prompt: |
+      Review pull request {{ steps.pr.output.pr_number }}, whose branch is checked out here, against its task:
+
+      {{ vars.issue_body | fenced }}
+
+      `git diff {{ vars.base_remote }}/{{ vars.base_branch }}...HEAD` shows what it changes.
+      Only read: run no checks, change no file and post nothing. orchd posts your review.
+    output:
+      type: object
+      required: [review_status]
+      properties:
+        review_status: {enum: [approved, changes_requested, commented]}
+        comment_count: {type: integer, minimum: 0, description: The number of findings.}
+        findings: {type: string, description: The Markdown to post.}
+    # In the last round the findings stand, and the run ends in the inbox.
+    expect: output.review_status != "changes_requested" or round > 3
+    on_failure: {redo: build, max: 3}

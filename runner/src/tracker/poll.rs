@@ -1,0 +1,248 @@
+//! Looks at the labelled issues, now and then.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::{Duration, Instant};
+use std::{env, fs};
+
+use anyhow::{Context, bail, ensure};
+use jiff::Timestamp;
+use orchd_client::Error;
+use orchd_proto::home::{Home, open_lock};
+use orchd_proto::rpc::{NOT_FOUND, PipelineGet, RunCancel, RunSearch, RunSummaryGet};
+use orchd_proto::settings::Runs;
+use serde::{Deserialize, Serialize};
+
+use super::label;
+use crate::daemon::Daemon;
+use crate::github::{Cache, Checkout, GitHub, Issue, Trust, escaped};
+use crate::issue::open_dependencies;
+use crate::process::{Children, CommandRunner};
+use crate::run_files::{Durability, read_json, write_json};
+use crate::text::{one_line, sanitized};
+use crate::workflows::Input;
+
+/// An issue that was passed over is tried again when it changes, or after this long.
+const TRY_AGAIN: Duration = Duration::from_secs(600);
+
+pub struct LabelRequest {
+    pub cwd: PathBuf,
+    pub label: String,
+    pub pipeline: String,
+}
+
+pub struct Tracker<'a> {
+    request: &'a LabelRequest,
+    children: &'a Children,
+    settings: Runs,
+    host: String,
+    repository: String,
+    /// Whether the pipeline's preflight reads the issue, and keeps its text.
+    reads_the_issue: bool,
+    /// Holds the list of the issues that were taken. It outlasts their runs, which retention removes.
+    dir: PathBuf,
+    cache: tempfile::TempDir,
+    passed_over: HashMap<u64, (Timestamp, Instant)>,
+    /// The last line told of each issue, so that each is told once.
+    told: HashMap<u64, String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Taken {
+    label: String,
+    run_id: String,
+    has_ended: bool,
+}
+
+enum Decision {
+    Queued(String),
+    WaitsFor(String),
+}
+
+impl<'a> Tracker<'a> {
+    pub fn new(request: &'a LabelRequest, children: &'a Children) -> anyhow::Result<Self> {
+        // GitHub's filter reads a comma as "and", and takes an empty label for no filter.
+        ensure!(
+            !request.label.trim().is_empty() && !request.label.contains(','),
+            "give one label, with no comma"
+        );
+        let (mut daemon, cwd) = (Daemon::connect()?, &request.cwd);
+        let pipeline =
+            daemon.call(&PipelineGet { cwd: cwd.clone(), name: request.pipeline.clone() })?.definition;
+        let reads_the_issue = match Input::of(&mut daemon, cwd, &pipeline)? {
+            Some(Input::Issue) => true,
+            Some(Input::Task | Input::PullRequest) => bail!("{} does not work on issues", pipeline.name),
+            None => false,
+        };
+        let settings = daemon.settings(cwd)?;
+        let checkout = Checkout::locate(&CommandRunner::new(children, &settings, cwd.clone()), None)?;
+        let (host, repository) = (checkout.host, checkout.repository.full_name);
+        let dir = Home::from_env()?.dir().join("labels").join(&host).join(&repository);
+        fs::create_dir_all(&dir).with_context(|| format!("cannot create {}", dir.display()))?;
+        let (cache, passed_over, told) = (tempfile::tempdir()?, HashMap::new(), HashMap::new());
+        Ok(Self {
+            request,
+            children,
+            settings,
+            host,
+            repository,
+            reads_the_issue,
+            dir,
+            cache,
+            passed_over,
+            told,
+        })
+    }
+
+    /// Polls until the children are told to stop. A fault is told once, and the next look may do better.
+    pub fn follow(&mut self, tell: &dyn Fn(String)) {
+        let mut last_fault = None;
+        loop {
+            let pause = self.settings.poll_seconds.clamp(1, 86_400);
+            let mut commands = CommandRunner::new(self.children, &self.settings, self.request.cwd.clone());
+            commands.set_timeout(pause + 60);
+            _ = commands.sleep(Duration::from_secs(pause));
+            if self.children.stop.is_raised() {
+                return;
+            }
+            let fault =
+                self.poll(tell).err().map(|error| format!("Cannot read the labelled issues: {error:#}"));
+            if let Some(text) = &fault
+                && fault != last_fault
+                && !self.children.stop.is_raised()
+            {
+                tell(sanitized(text).into_owned());
+            }
+            last_fault = fault;
+        }
+    }
+
+    pub fn poll(&mut self, tell: &dyn Fn(String)) -> anyhow::Result<()> {
+        let (settings, host) = (self.settings.clone(), self.host.clone());
+        let commands = CommandRunner::new(self.children, &settings, self.request.cwd.clone());
+        let github = GitHub::new(&commands, &host).with_cache(Cache(self.cache.path().to_owned()));
+        // Two of these in one project would otherwise both take an issue.
+        let lock = open_lock(&self.dir.join("lock"))?;
+        while lock.try_lock().is_err() {
+            commands.sleep(Duration::from_millis(200))?;
+        }
+        let file = self.dir.join("taken.json");
+        let mut taken: BTreeMap<u64, Taken> = read_json(&file)?.unwrap_or_default();
+        let mut daemon = Daemon::connect()?;
+
+        let (repository, label) = (&self.repository, &self.request.label);
+        let path = format!(
+            "repos/{repository}/issues?state=open&sort=created&direction=asc&labels={}",
+            escaped(label)
+        );
+        let mut issues: Vec<Issue> = github.list(&path)?;
+        issues.retain(|issue| issue.pull_request.is_none() && issue.has_label(label));
+
+        for (&number, entry) in &mut taken {
+            if !entry.has_ended && entry.label == *label && issues.iter().all(|issue| issue.number != number)
+            {
+                entry.has_ended =
+                    self.stop_if_withdrawn(&github, &mut daemon, number, &entry.run_id, tell)?;
+            }
+        }
+        write_json(&file, &taken, Durability::Synced)?;
+
+        for issue in &issues {
+            let was_tried = |&(updated_at, at): &(Timestamp, Instant)| {
+                updated_at == issue.updated_at && at.elapsed() < TRY_AGAIN
+            };
+            if taken.contains_key(&issue.number) || self.passed_over.get(&issue.number).is_some_and(was_tried)
+            {
+                continue;
+            }
+            let line = match self.take(&commands, &github, &mut daemon, issue) {
+                Ok(Decision::Queued(run_id)) => {
+                    let line = format!("is queued as {run_id}: {}", one_line(&issue.title, 80));
+                    let label = self.request.label.clone();
+                    taken.insert(issue.number, Taken { label, run_id, has_ended: false });
+                    write_json(&file, &taken, Durability::Synced)?;
+                    line
+                }
+                Ok(Decision::WaitsFor(others)) => format!("waits for {others}"),
+                Err(error) if self.children.stop.is_raised() => return Err(error),
+                Err(error) => {
+                    self.passed_over.insert(issue.number, (issue.updated_at, Instant::now()));
+                    format!("is passed over: {error:#}")
+                }
+            };
+            if self.told.insert(issue.number, line.clone()).as_ref() != Some(&line) {
+                tell(sanitized(&format!("Issue {} {line}", issue.number)).into_owned());
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns whether the run has ended.
+    fn stop_if_withdrawn(
+        &self,
+        github: &GitHub,
+        daemon: &mut Daemon,
+        number: u64,
+        run_id: &str,
+        tell: &dyn Fn(String),
+    ) -> anyhow::Result<bool> {
+        match daemon.call(&RunSummaryGet { run_id: run_id.to_owned() }) {
+            Ok(run) if !run.status.has_ended() => {}
+            Ok(_) | Err(Error::Rpc { code: NOT_FOUND, .. }) => return Ok(true),
+            Err(error) => return Err(error.into()),
+        }
+        // A listing may lag, or skip an issue as its pages shift.
+        let why = match github.find::<Issue>(&format!("repos/{}/issues/{number}", self.repository))? {
+            None => "is gone",
+            Some(issue) if !issue.is_in(&self.repository) => "was transferred",
+            Some(issue) if !issue.is_open() => "was closed",
+            Some(issue) if !issue.has_label(&self.request.label) => "has lost its label",
+            Some(_) => return Ok(false),
+        };
+        daemon.call(&RunCancel { run_id: run_id.to_owned() })?;
+        tell(format!("Issue {number} {why}, so {run_id} is cancelled."));
+        Ok(true)
+    }
+
+    fn take(
+        &self,
+        commands: &CommandRunner,
+        github: &GitHub,
+        daemon: &mut Daemon,
+        issue: &Issue,
+    ) -> anyhow::Result<Decision> {
+        // A kill may have come between the run's start and the note of it.
+        if let Some(run_id) = self.run_of(daemon, issue)? {
+            return Ok(Decision::Queued(run_id));
+        }
+        let open = open_dependencies(github, &self.repository, issue)?;
+        if !open.is_empty() {
+            return Ok(Decision::WaitsFor(Vec::from_iter(open).join(", ")));
+        }
+        let trust = Trust::new(github, &self.settings.trusted_bots)?;
+        if let Some(objection) =
+            label::objection(github, &trust, &self.repository, issue, &self.request.label)?
+        {
+            bail!(objection);
+        }
+
+        let mut command = Command::new(env::current_exe()?);
+        command.args(["run", "--queue"]);
+        if self.reads_the_issue {
+            // The preflight refuses an issue that has changed since its label was checked.
+            command.args(["--var", &format!("issue_updated_at={}", issue.updated_at)]);
+        }
+        let ended = commands.capture(command.args(["--", &self.request.pipeline, &issue.html_url]))?;
+        ensure!(ended.status.success(), "{}", ended.stderr.trim());
+        Ok(Decision::Queued(self.run_of(daemon, issue)?.context("its run cannot be found")?))
+    }
+
+    fn run_of(&self, daemon: &mut Daemon, issue: &Issue) -> anyhow::Result<Option<String>> {
+        let (cwd, query) = (Some(self.request.cwd.clone()), Some(issue.html_url.clone()));
+        let runs = daemon.call(&RunSearch { cwd, query, with_steps: true, ..RunSearch::default() })?.runs;
+        // A summary has only the start of a task.
+        let mut whole = runs.into_iter().filter_map(|summary| summary.run);
+        Ok(whole.find(|run| run.task == issue.html_url).map(|run| run.run_id))
+    }
+}
