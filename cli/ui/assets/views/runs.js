@@ -6,7 +6,8 @@ import { badge, card, empty, heading, tone, when } from "../parts/text.js";
 import { address, scope } from "../route.js";
 
 /** @param {Api.Run} run */
-export const stepsDone = ({ steps }) => steps.filter(({ status }) => status === "completed").length;
+export const stepsDone = ({ steps }) =>
+  steps.filter(({ status }) => status === "completed" || status === "skipped").length;
 
 /** @param {Api.Run} run */
 function row(run) {
