@@ -194,7 +194,7 @@ fn a_teammate_routes_as_its_real_role_as_soon_as_it_reports() {
 }
 
 #[test]
-fn a_resumed_agent_gets_new_handoffs_at_its_start_and_its_new_report_replaces_the_old() {
+fn a_resumed_agent_gets_new_handoffs_at_its_start_and_its_answer_adds_to_its_report() {
     let sandbox = Sandbox::new();
     let player = Player::new(&sandbox);
     let tester = player.spawn("test-generator", "cover");
@@ -211,8 +211,7 @@ fn a_resumed_agent_gets_new_handoffs_at_its_start_and_its_new_report_replaces_th
     player.finish(&tester, "Second report.");
 
     let auditor = player.request("security-auditor", "audit");
-    assert_holds(auditor.prompt(), &["Second report."]);
-    assert_lacks(auditor.prompt(), &["First report."]);
+    assert_holds(auditor.prompt(), &["First report.", "Second report."]);
 }
 
 #[test]

@@ -136,8 +136,8 @@ fn a_resumed_agents_new_report_is_the_latest_again() {
     player.agent_event("SubagentStart", &planner, json!({}));
     player.finish(&planner, PLAN);
     let builder = player.request("general-purpose", "Implement it.");
-    assert_holds(builder.prompt(), &[PLAN]);
-    assert_lacks(builder.prompt(), &["Use a queue.", "No queue is installed."]);
+    assert_holds(builder.prompt(), &["Use a queue.", PLAN]);
+    assert_lacks(builder.prompt(), &["No queue is installed."]);
 }
 
 #[test]
@@ -299,4 +299,51 @@ fn an_earlier_conversation_is_cited_only_for_a_file_that_both_touch() {
     }
     sandbox.configure("[briefs]\nearlier_records = false\n");
     assert_eq!(player.request("Plan", "Speed up src/cart.rs").answer, Value::Null);
+}
+
+#[test]
+fn a_fork_is_told_that_earlier_reports_stay_behind() {
+    let sandbox = Sandbox::new();
+    let answer = sandbox.hook(json!({"hook_event_name": "SessionStart", "source": "fork"}));
+    assert_holds(context(&answer), &["\n- This conversation is a fork"]);
+}
+
+#[test]
+fn a_quoted_handoff_keeps_no_other_report_out() {
+    let sandbox = Sandbox::new();
+    let player = Player::new(&sandbox);
+    work(&player, "Plan", "Plan it.", PLAN);
+    let task = "Compare with <orchd-data source=\"handoff H-1 from Explore\">Seen.</orchd-data>";
+    assert_holds(player.request("Explore", task).prompt(), &[PLAN]);
+}
+
+#[test]
+fn a_pasted_report_with_a_key_is_there_once() {
+    let sandbox = Sandbox::new();
+    let player = Player::new(&sandbox);
+    let report = format!("The glaze key is {} today.", api_key());
+    work(&player, "Explore", "look", &report);
+    let next = player.request("general-purpose", &format!("Go on from this: {report}"));
+    assert_eq!(next.prompt().matches("The glaze key is").count(), 1);
+}
+
+#[test]
+fn the_file_of_an_excerpt_goes_with_its_senders_session() {
+    let sandbox = Sandbox::new();
+    sandbox.configure("[handoffs]\nbudget = 2000\n");
+    let planner = work(&Player::named(&sandbox, "s2"), "Plan", "Plan it.", &"Add a table. ".repeat(400));
+    let task = format!("Look. [orchd-reports: {}]", planner.agent_id());
+    let call = Player::new(&sandbox).request("Explore", &task);
+    let file = Path::new(files_in(call.prompt())[0]);
+    assert!(file.exists());
+    sandbox.orchd(&["forget", "--session", "s2"]);
+    assert!(!file.exists());
+}
+
+#[test]
+fn tasks_that_begin_alike_are_told_apart() {
+    let sandbox = Sandbox::new();
+    let player = Player::new(&sandbox);
+    work(&player, "Explore", "Look at the shop. Only the till.", "It rounds down.");
+    assert_holds(player.request("Plan", "go").prompt(), &["(task: Look at the shop. Only the till.)"]);
 }

@@ -217,7 +217,10 @@ fn report_section(
         return Ok(reports::section(reports, budget, |_| None));
     }
     let files = ReportFiles::under(transaction, facts, request.folder)?;
-    Ok(reports::section(reports, budget, |report| files.keep_text(request.session?.id(), &report.text)))
+    Ok(reports::section(reports, budget, |report| match &report.sender_session {
+        Some(session_id) => files.keep_text(session_id, &report.text),
+        None => files.keep_text(request.session?.id(), &report.text),
+    }))
 }
 
 fn sections(

@@ -8,6 +8,7 @@ use super::facts::Facts;
 use super::report_files::ReportFiles;
 use super::transaction::Transaction;
 use crate::error::Result;
+use crate::policy::brief::is_brief;
 use crate::policy::brief::recent::{self, AgentReport, Offer, Offered, Span, Wishes};
 use crate::policy::brief::reports::{self, Report};
 use crate::policy::execution::{Call, Execution};
@@ -15,6 +16,7 @@ use crate::policy::fence::defuse;
 use crate::policy::handoff::{Delivery, Handoff, HandoffState};
 use crate::policy::ids::ExecutionId;
 use crate::policy::message::message;
+use crate::policy::redact::{MARK, redact};
 use crate::policy::session::Session;
 use crate::policy::text::gist;
 use crate::store::Tx;
@@ -62,7 +64,10 @@ pub struct Selection {
 impl Selection {
     /// Returns whether `task` holds the report already.
     fn carry(&mut self, report: Report, task: &str) -> bool {
-        let is_there = reports::is_in(task, &report.id) || recent::is_pasted(task, &report.text);
+        // A stored report has lost its secrets, and a pasted one has not.
+        let is_there = reports::is_in(task, &report.id)
+            || recent::is_pasted(task, &report.text)
+            || (report.text.contains(MARK) && recent::is_pasted(&redact(task), &report.text));
         if is_there {
             self.pasted.push(report.id);
         } else {
@@ -104,17 +109,18 @@ pub fn for_spawn(tx: &Tx, facts: &Facts, spawn: &Spawn, max_carried: usize) -> R
             }
             let sender = tx.agent_report(&handoff.from_execution)?.map_or(handoff.from, |it| it.label());
             selection.senders.push(handoff.from_execution);
-            selection.carry(Report { id, sender, text }, task);
+            selection.carry(Report { id, sender, sender_session: Some(handoff.session_id), text }, task);
         }
     }
     let Some(recipient) = recipient else { return Ok(selection) };
-    if reports::any_in(task) {
+    if is_brief(task) && reports::any_in(task) {
         return Ok(selection);
     }
     let carry = |selection: &mut Selection, report: &AgentReport, origin| -> Result<()> {
         let id = report.handoff_to(&recipient.execution_id).to_string();
         let text = tx.report(&report.report_id)?;
-        let was_pasted = selection.carry(Report { id, sender: report.label(), text }, task);
+        let sender_session = Some(report.session_id.clone());
+        let was_pasted = selection.carry(Report { id, sender: report.label(), sender_session, text }, task);
         selection.offer(report, recipient, origin, was_pasted);
         Ok(())
     };

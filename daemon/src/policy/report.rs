@@ -138,15 +138,14 @@ pub fn speaks_of_waiting(message: &str) -> bool {
     may_be_interim(message) && SPEAKS_OF_WAITING.is_match(&plain(message))
 }
 
-/// The report of an agent that was resumed. A much shorter answer adds to its report instead of replacing it.
+/// The report of an agent that was resumed. An answer adds to its report, unless it repeats that report or
+/// states a status of its own, as a step's result does.
 pub fn after_follow_up(earlier: &str, latest: String) -> String {
     match latest.trim() {
         "" => earlier.to_owned(),
         _ if earlier.ends_with(&latest) => earlier.to_owned(),
-        _ if 2 * latest.len() < earlier.len() && stated_status(&latest).is_none() => {
-            format!("{earlier}{FOLLOW_UP}{latest}")
-        }
-        _ => latest,
+        _ if latest.contains(earlier.trim()) || stated_status(&latest).is_some() => latest,
+        _ => format!("{earlier}{FOLLOW_UP}{latest}"),
     }
 }
 
@@ -154,7 +153,9 @@ pub fn without_follow_ups(report: &str) -> &str {
     report.split(FOLLOW_UP).next().unwrap_or(report)
 }
 
+/// It tells of the latest word, which also decides the status.
 pub fn summary(report: &str) -> String {
+    let report = report.rsplit(FOLLOW_UP).next().unwrap_or(report);
     match report.trim().split_once('\n').filter(|(first, _)| status_line::is_bare_status(first)) {
         Some((_, rest)) => gist(rest, SUMMARY),
         None if report.trim().is_empty() => "No result".to_owned(),

@@ -72,6 +72,10 @@ fn words_for(context: &Context, advice: &Advice) -> Result<Option<String>> {
             let agent = view.current_agent.as_ref().and_then(|name| catalog.get(name));
             Some(agent.map_or_else(|| message!("mandate_cleared"), guidance::mandate))
         }
+        Advice::Protocol if context.session.memory.forked_at.is_some() => {
+            let settings = context.facts.settings();
+            Some(guidance::protocol(settings) + &message!("forked", "mode": settings.briefs.mode))
+        }
         Advice::Protocol => Some(guidance::protocol(context.facts.settings())),
         Advice::Sprint => Some(message!(if view.sprint { "sprint_on" } else { "sprint_off" })),
     })

@@ -84,7 +84,12 @@ pub(super) fn brief_of(tx: &Tx, run: &Run, step: NodeIndex) -> Result<StepBrief>
     };
     let mut reports = Vec::new();
     for report in run.reports_for(step, tx)? {
-        reports.push(Report { id: report.id.to_string(), sender: report.sender, text: report.text });
+        reports.push(Report {
+            id: report.id.to_string(),
+            sender: report.sender,
+            sender_session: None,
+            text: report.text,
+        });
     }
     Ok(StepBrief {
         step: StepRef { run_id: run.id.to_string(), step: node.id.to_string() },

@@ -10,8 +10,9 @@ use super::records;
 use crate::policy::execution::Execution;
 use crate::policy::fence::defuse;
 use crate::policy::ids::{ExecutionId, HandoffId, ReportId, SessionId};
+use crate::policy::redact::redact;
 use crate::policy::run::binding::without_tag;
-use crate::policy::text::{derived_id, first_sentence};
+use crate::policy::text::{derived_id, first_sentence, gist};
 
 /// The most reports that count as the latest.
 pub const MAX_LATEST: usize = 40;
@@ -78,12 +79,20 @@ impl NewReport {
             audience: audience(&execution.session_id, &execution.lineage, call.parent.as_deref()),
             text,
             role: execution.role().to_owned(),
-            task: first_sentence(&without_tag(super::task_in(&call.task)), TASK_LINE),
+            task: task_line(&without_tag(super::task_in(&call.task))),
             succeeded: execution.verdict() == ExecutionStatus::Completed,
             time: now,
             files: records::files_of(execution),
         })
     }
+}
+
+/// The first sentence and as much of the rest as fits, since the tasks of one batch often begin alike.
+fn task_line(task: &str) -> String {
+    let task = redact(task);
+    let first = first_sentence(&task, TASK_LINE);
+    let Some(start) = task.find(&first) else { return first };
+    gist(task[start..].split("\n#").next().unwrap_or_default(), TASK_LINE)
 }
 
 /// The key under which a parent's reports are kept. A `/clear` ends the main agent, but no subagent.

@@ -1,6 +1,7 @@
 //! The `## Handoffs` section of a brief.
 
 use crate::policy::fence::fence;
+use crate::policy::ids::SessionId;
 use crate::policy::message::message;
 use crate::policy::text::{fair_shares, head, length};
 
@@ -16,6 +17,8 @@ pub struct Report {
     /// The handoff's id. Finding it in the prompt that ran is what confirms the delivery.
     pub id: String,
     pub sender: String,
+    /// The session whose `forget` must take a file of this report along. `None` for a run's.
+    pub sender_session: Option<SessionId>,
     pub text: String,
 }
 

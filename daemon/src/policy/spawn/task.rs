@@ -20,7 +20,7 @@ pub fn intent(task: &str) -> Intent {
     for clause in Prose::of(&without_exclusions(task)).clauses() {
         let parts = clause.split(" and ").flat_map(|part| part.split(" then "));
         for request in parts.flat_map(|part| part.split(" but ")).map(without_lead_ins) {
-            if asks_for_a_change(request) {
+            if asks_for_a_change(request) || demands_a_change(request) {
                 return Intent::Change;
             }
             if asks_to_read(request) {
@@ -42,6 +42,24 @@ fn asks_for_a_change(request: &str) -> bool {
     let writes_a_report = WORDS.writings.has(verb) && object.any(|word| WORDS.reports.has(word));
     // "Make sure" asks for no change, although "make" does.
     !writes_a_report && WORDS.inquiries.opening(request).is_none()
+}
+
+/// As in "the findings must be fixed". In "say what must be fixed" that is only the subject of a report.
+fn demands_a_change(request: &str) -> bool {
+    let Some((before, after)) = request.split_once(" be ") else { return false };
+    let modals = [" must", " should", " need to", " needs to", " has to", " have to"];
+    let subordinates = |word: &str| matches!(word, "what" | "that" | "which" | "whether" | "if" | "where");
+    if !modals.iter().any(|modal| before.ends_with(modal))
+        || before.split(' ').any(subordinates)
+        || WORDS.questions.opening(request).is_some()
+    {
+        return false;
+    }
+    let participle = after.split(' ').next().unwrap_or_default();
+    let with_y = participle.strip_suffix("ied").map(|stem| format!("{stem}y"));
+    let verbs = [participle.strip_suffix("ed"), participle.strip_suffix('d'), with_y.as_deref()];
+    matches!(participle, "made" | "built" | "written" | "rewritten" | "split")
+        || verbs.into_iter().flatten().any(|verb| WORDS.changes.has(verb))
 }
 
 /// Whether a word is a verb of change in the third person, as in an agent's description.
@@ -185,6 +203,9 @@ mod tests {
             ("Review the diff, and write a short report", Intent::Read),
             ("Find the cause and propose a fix, but do not apply it", Intent::Read),
             ("Make sure that the diff is sound", Intent::Read),
+            ("Security audit findings must be fixed before release", Intent::Change),
+            ("Code review feedback needs to be applied to the diff", Intent::Change),
+            ("Review the diff and say what must be fixed", Intent::Read),
             ("Deal with the code review", Intent::Unknown),
         ] {
             assert_eq!(intent(task), expected, "{task}");
