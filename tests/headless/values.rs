@@ -103,7 +103,7 @@ fn an_agent_gets_and_gives_values_verbatim() {
     let lab = Lab::new();
     let lookalikes = "postgres://%s:%s@%s and http://localhost:3000&email=a@example.com";
     lab.write("found", format!("{URL}\n{lookalikes}"));
-    lab.script("Connect to it", [say(&format!("STATUS: DONE\nI used {URL}, not {lookalikes}"))]);
+    lab.script("Connect to it", [say(format!("STATUS: DONE\nI used {URL}, not {lookalikes}"))]);
     pipeline(
         &lab,
         "
