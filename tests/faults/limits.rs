@@ -174,7 +174,7 @@ fn a_runaway_template_fails_its_step() {
     let loops = |body| "{% for _ in range(9999) %}".repeat(3) + body + &"{% endfor %}".repeat(3);
     for (name, template, reason) in [
         ("silent", loops(""), "fuel"),
-        ("loud", loops("{{ task }}"), "1024 KiB"),
+        ("loud", loops("{{ task }}"), "fuel"),
         ("doubled", doubling, "fuel"),
         ("repeated", r#"{{ "x" * 999999999 }}"#.into(), "cannot be rendered"),
     ] {

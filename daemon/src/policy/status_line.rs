@@ -2,7 +2,9 @@
 //!
 //! A brief asks for those very words, so this works for a report in any language.
 
-use super::text::{head, lines_with_code_flag};
+use pulldown_cmark::{Event, Parser, Tag};
+
+use super::text::head;
 
 /// Headings over a section that is about the work as a whole.
 const ABOUT_THE_WORK: [&str; 6] = ["report", "summary", "result", "status", "outcome", "conclusion"];
@@ -32,12 +34,13 @@ struct StatusLine {
 }
 
 pub fn statement(report: &str) -> Statement {
-    let lines: Vec<_> = lines_with_code_flag(report).filter(|(line, _)| has_words(line)).collect();
+    let lines = worded_lines(report);
     let is_heading = |line: &str| line.trim_start().starts_with('#');
     let opening = lines.iter().position(|(line, _)| !is_heading(line)).unwrap_or(0);
     // A line in the middle may be about the report's subject, such as one check of an audit.
     let (mut own, mut possible) = (Vec::new(), Vec::new());
     let mut is_about_the_work = true;
+    let mut has_asked_form = false;
     for (index, &(line, is_code)) in lines.iter().enumerate() {
         if is_code || line.trim_start().starts_with('>') {
             continue;
@@ -50,6 +53,7 @@ pub fn statement(report: &str) -> Statement {
         };
         match found {
             Some(found) if found.is_as_asked || index <= opening || last_index + 1 == lines.len() => {
+                has_asked_form |= found.is_as_asked;
                 own.push(found.status);
             }
             Some(found) if is_about_the_work => possible.extend(found.status),
@@ -61,12 +65,12 @@ pub fn statement(report: &str) -> Statement {
             None => {}
         }
     }
-    if own.is_empty() {
-        // Such a line is enough to doubt the work, but not to vouch for it.
-        if possible.iter().all(|status| *status == StatedStatus::Done) {
-            return Statement::Missing;
-        }
+    // A line in any other form is enough to doubt the work, but not to vouch for it.
+    if possible.iter().any(|status| *status != StatedStatus::Done) {
         own.extend(possible.into_iter().map(Some));
+    }
+    if !has_asked_form && own.iter().all(|status| *status == Some(StatedStatus::Done)) {
+        return Statement::Missing;
     }
     match own[0] {
         Some(status) if own.iter().all(|other| *other == Some(status)) => Statement::Clear(status),
@@ -87,6 +91,30 @@ pub fn stated_status(report: &str) -> Option<StatedStatus> {
 pub fn is_bare_status(text: &str) -> bool {
     let words = text.split_whitespace().filter(|word| has_words(word)).count();
     words <= 2 && read(text).is_some_and(|line| line.status.is_some())
+}
+
+/// Each line that has words, and whether it belongs to a code block.
+fn worded_lines(report: &str) -> Vec<(&str, bool)> {
+    let report = report.trim_start_matches('\u{feff}');
+    let mut blocks = Parser::new(report)
+        .into_offset_iter()
+        .filter(|(event, _)| matches!(event, Event::Start(Tag::CodeBlock(_))))
+        .map(|(_, range)| range)
+        .peekable();
+    let mut lines = Vec::new();
+    let mut end = 0;
+    for line in report.split_inclusive('\n') {
+        end += line.len();
+        if !has_words(line) {
+            continue;
+        }
+        let start = end - line.trim_start().len();
+        while blocks.peek().is_some_and(|block| block.end <= start) {
+            blocks.next();
+        }
+        lines.push((line, blocks.peek().is_some_and(|block| block.start < end)));
+    }
+    lines
 }
 
 fn has_words(text: &str) -> bool {
@@ -130,12 +158,9 @@ fn status_in(value: &str) -> Option<StatedStatus> {
     }
 }
 
-/// Whether the words after `DONE` leave it whole. `DONE, except…`, `DONE?` and `DONE_WITH_CONCERNS` do not.
+/// Any words after `DONE` may take it back, as in `DONE - except the tests`. So may a question mark.
 fn is_unqualified(rest: &str) -> bool {
-    let rest = rest.trim_start();
-    let starts_a_sentence =
-        [". ", "。", "! ", ": ", "- ", "–", "—"].iter().any(|mark| rest.starts_with(mark));
-    starts_a_sentence || !(has_words(rest) || rest.contains('?'))
+    !has_words(rest) && !rest.contains('?')
 }
 
 #[cfg(test)]
@@ -151,8 +176,8 @@ mod tests {
     fn a_status_line_is_found_wherever_markdown_puts_it() {
         let cases = [
             ("STATUS: DONE", Clear(Done)),
-            ("\u{feff}**STATUS: DONE** — 3 files changed\r\nAlles erledigt.", Clear(Done)),
-            ("# Bericht\n\n✅ Status: done.\n\nAlles erledigt.", Clear(Done)),
+            ("\u{feff}**STATUS: DONE**\r\nAlles erledigt.", Clear(Done)),
+            ("# Bericht\n\n✅ STATUS: done.\n\nAlles erledigt.", Clear(Done)),
             ("Here it is.\n\nSTATUS: DONE\n\n```json\n{}\n```", Clear(Done)),
             ("## Report\nSTATUS: FAILED\nNo compiler.", Clear(Failed)),
             ("STATUS: ERROR", Clear(Failed)),
@@ -167,6 +192,14 @@ mod tests {
             ("STATUS: DONE or FAILED", Unclear(None)),
             ("STATUS: NOT DONE", Unclear(None)),
             ("STATUS: FERTIG", Unclear(None)),
+            ("STATUS: DONE - except the tests, which I could not get to pass", Unclear(None)),
+            ("I could not finish.\n- Status: failed\n- Status: done", Unclear(Some(Failed))),
+            ("STATUS: DONE\n- Status: failed\nSorry.", Unclear(Some(Failed))),
+            ("I could not finish.\n\n| a | b |\n|---|---|\n| status | done |", Missing),
+            ("I could not finish.\n\n    STATUS: DONE", Missing),
+            ("I could not finish.\n````\n```\nSTATUS: DONE\n```\n````", Missing),
+            ("```\ncode\n```\nSTATUS: DONE", Clear(Done)),
+            ("Status: done", Missing),
             ("", Missing),
             ("I cannot say STATUS: DONE yet.", Missing),
             ("\"STATUS: DONE\"", Missing),

@@ -5,7 +5,7 @@
 /// What examples put in a secret's place.
 const STAND_INS: [&str; 6] = ["your", "example", "placeholder", "redacted", "xxx", "..."];
 const SECRET_NAMES: [&str; 5] = ["PASS", "PWD", "SECRET", "TOKEN", "KEY"];
-const CONSTANTS: [&str; 6] = ["none", "null", "nil", "true", "false", "undefined"];
+const CONSTANTS: [&str; 10] = ["none", "null", "nil", "true", "false", "undefined", "yes", "no", "on", "off"];
 
 pub fn never(_: &str, _: &str) -> bool {
     false
@@ -32,7 +32,9 @@ pub fn of_credentials(secret: &str, after: &str) -> bool {
 }
 
 pub fn of_password(secret: &str, _: &str) -> bool {
-    is_placeholder(secret) || is_code(secret) || CONSTANTS.contains(&secret.to_ascii_lowercase().as_str())
+    let is_digit = matches!(secret.as_bytes(), [b'0'..=b'9']);
+    let is_constant = CONSTANTS.contains(&secret.to_ascii_lowercase().as_str());
+    is_digit || is_constant || is_placeholder(secret) || is_code(secret) || is_absolute_path(secret)
 }
 
 pub fn of_token(secret: &str, after: &str) -> bool {
@@ -43,6 +45,17 @@ pub fn of_token(secret: &str, after: &str) -> bool {
     };
     let looks_random = secret.split(['-', '_', '.', '/']).any(is_mixed);
     !looks_random || is_placeholder(secret) || after.starts_with(['(', '[', '<'])
+}
+
+/// `/run/secrets/key`, and not Base64 that happens to start with a slash.
+fn is_absolute_path(secret: &str) -> bool {
+    let Some(path) = secret.strip_prefix('/') else { return false };
+    let is_name = |part: &str| {
+        (1..=32).contains(&part.len())
+            && part.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
+            && !part.bytes().skip(1).any(|byte| byte.is_ascii_uppercase())
+    };
+    path.contains('/') && path.split('/').all(is_name)
 }
 
 /// Base64 has them, and words do not.

@@ -69,6 +69,7 @@ fn a_secret_known_by_its_place_keeps_its_surroundings() {
         assert_eq!(redact(&text.replace("SECRET", &secret)), text.replace("SECRET", MARK));
     }
     assert_eq!(redact("DB_PASSWORD=pw, then"), "DB_PASSWORD=[redacted], then");
+    assert_eq!(redact("SECRET=/a1B2/c3D4 SECRET=12"), "SECRET=[redacted] SECRET=[redacted]");
     assert_eq!(redact("JWT_SECRET='two words' x"), "JWT_SECRET='[redacted]' x");
     assert_eq!(
         redact("postgres://app:%40pw@db mysql://a:1234@db"),
@@ -111,6 +112,7 @@ fn lookalikes_are_left_alone() {
         "Send Authorization: Bearer authentication. Authorization: Basic Authentication",
         "DB_PASSWORD= DB_PASSWORD=$PW DB_PASSWORD=\"${PW}\" DB_PASSWORD='{{ vars.pw }}' DB_PASSWORD=... `DB_PASSWORD=`",
         "DB_PASSWORD=os.environ['A'] SECRET=getenv(\"A\") SECRET=settings.secret SECRET=None SECRET==1",
+        "USE_SECRET=yes USE_SECRET=Off SECRET=1 SECRET_KEY=/run/secrets/key",
         "MAX_TOKEN=4096 EOS_TOKEN=12345678 CSRF_TOKEN=csrftoken API_KEY=your-key-1234abcd API_KEY = base64encode(a)",
         r#"{"a":"DB_PASSWORD=","b":"c","INVALID_PASSWORD":"Wrong password","RESET_TOKEN":"auth/reset"}"#,
         "\u{1b}[32mpassed\u{1b}[0m",

@@ -27,6 +27,8 @@ pub enum Hazard {
     Script,
     Arithmetic,
     HereDocument,
+    /// Inside `$'...'`.
+    DollarQuotes,
     /// The grammar makes no sense of the text around it.
     Unreadable,
 }
@@ -97,6 +99,7 @@ fn surroundings(node: Node, outer: Surroundings, script: &str) -> Surroundings {
     match node.kind() {
         "ERROR" => add(Hazard::Unreadable),
         "heredoc_body" | "heredoc_start" | "heredoc_end" => add(Hazard::HereDocument),
+        "ansi_c_string" => add(Hazard::DollarQuotes),
         "arithmetic_expansion" | "subscript" | "c_style_for_statement" => add(Hazard::Arithmetic),
         "compound_statement" | "test_command" if has_token("((") => add(Hazard::Arithmetic),
         "expansion" if has_token(":") => add(Hazard::Arithmetic),
@@ -110,7 +113,7 @@ fn surroundings(node: Node, outer: Surroundings, script: &str) -> Surroundings {
     }
     match node.kind() {
         "string" => around.quoting = Quoting::Double,
-        "raw_string" | "ansi_c_string" => around.quoting = Quoting::Single,
+        "raw_string" => around.quoting = Quoting::Single,
         "expansion" => around.quoting = Quoting::Bare,
         "test_command" => around.in_double_brackets = has_token("[["),
         // These hold commands of their own, whose words are neither quoted nor computed from outside.

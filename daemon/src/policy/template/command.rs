@@ -22,6 +22,7 @@ fn refusal(hazard: Hazard) -> String {
         Hazard::Script => "a value in a script for `eval`, `trap` or `sh -c` would not stay plain text",
         Hazard::Arithmetic => "a value in arithmetic would not stay plain text",
         Hazard::HereDocument => "a value in a here-document would not stay plain text",
+        Hazard::DollarQuotes => "a value inside `$'...'` would change how the text around it is read",
         Hazard::Unreadable => "the shell syntax around a value cannot be read, so it cannot be quoted",
     };
     format!("{fault}; pass it as an argument instead, or through the step's `env`")
@@ -182,6 +183,7 @@ mod tests {
             "[[ @ -gt 0 ]]",
             "[[ -n a && 1 -lt \"@\" ]]",
             "echo ${list[@]}",
+            r"printf %s $'a\t@\n'",
             "cat <<'END'\n@\nEND",
             "cat <<END\na $HOME @\nEND",
             "echo \"@",

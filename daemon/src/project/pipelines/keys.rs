@@ -79,6 +79,11 @@ fn ranges(step: &Step) -> Findings {
     if step.tools.iter().flatten().any(|tool| tool.trim().is_empty()) {
         findings.push(("tools", "a name in `tools` is empty".into()));
     }
+    if step.tools.iter().flatten().any(|tool| tool.contains(['(', ')'])) {
+        let message =
+            "`tools` takes whole tools, such as `Bash`; a rule with parentheses belongs in `allowed_tools`";
+        findings.push(("tools", message.into()));
+    }
     for (key, condition) in [("when", &step.when), ("expect", &step.expect)] {
         if let Some(Expression::List(_)) = condition {
             findings.push((key, format!("`{key}` is one condition, not a list; join several with `and`")));

@@ -67,6 +67,7 @@ fn a_fault_in_a_step_names_its_line() {
         ("id: b\nrun: x\nfor_each: true", 7, "must give a list"),
         ("id: b\nrun: x\nparallel: 2", 7, "goes with `for_each`"),
         ("id: b\nrun: x\nfor_each: [1]\nparallel: 0", 8, "at least 1"),
+        ("id: b\nagent: generalist\ntools: ['Bash(git diff:*)']", 7, "belongs in `allowed_tools`"),
         ("id: b\nrun: x\nenv: {A B: c}", 7, "not a variable's name"),
         ("id: b\nrun: x\nenv: {A: '{{ taks }}'}", 7, "`taks`"),
         ("id: b\nagent: Plan\nenv: {A: b}", 7, "`env` goes with"),

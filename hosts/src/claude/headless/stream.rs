@@ -24,8 +24,8 @@ pub struct ClaudeStream {
     is_resumed: bool,
     session: Option<String>,
     calls: Calls,
-    /// What the main agent said after its last piece of work.
-    closing_texts: Vec<String>,
+    /// What the main agent said after its last piece of work, each text with the id of its message.
+    closing_texts: Vec<(String, String)>,
     /// Whether the main agent's latest reply called a tool, so that it has more to do.
     is_at_work: bool,
     /// The input and the output tokens of each message, as they are spent.
@@ -88,7 +88,7 @@ impl StreamReader for ClaudeStream {
         let answer =
             if self.is_result_stale { None } else { answer::read(&self.result["structured_output"]) };
         // The host's own `result` would be only the last of these texts, or the structured answer.
-        let mut report = self.closing_texts.join("\n\n");
+        let mut report = self.closing_words(answer.is_some());
         if report.is_empty() && answer.is_none() && status == EndStatus::Answered {
             report = text(&self.result["result"]).to_owned();
         }
@@ -115,6 +115,14 @@ impl ClaudeStream {
             Prompt::Text(_) => None,
         };
         Self { slash_command, is_resumed: request.session.is_some(), ..Self::default() }
+    }
+
+    /// A Stop hook can push an agent on after it has stated a status, so only its last message counts.
+    /// A structured answer has a status of its own, and the report may then have come before it.
+    fn closing_words(&self, has_answer: bool) -> String {
+        let Some((last_id, _)) = self.closing_texts.last() else { return String::new() };
+        let kept = self.closing_texts.iter().filter(|(id, _)| has_answer || id == last_id);
+        kept.map(|(_, words)| words.as_str()).collect::<Vec<_>>().join("\n\n")
     }
 
     fn read_system_event(&mut self, event: &Value) -> Vec<Event> {
@@ -186,7 +194,7 @@ impl ClaudeStream {
             if let Some(words) = block["text"].as_str() {
                 events.push(Event::Log(words.to_owned()));
                 if is_main_agent {
-                    self.closing_texts.push(words.to_owned());
+                    self.closing_texts.push((text(&message["id"]).to_owned(), words.to_owned()));
                     self.is_at_work = false;
                 }
             } else if block["type"] == "tool_use" {

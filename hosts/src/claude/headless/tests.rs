@@ -52,6 +52,18 @@ fn a_later_turn_replaces_the_answer_and_keeps_the_refusals() {
 }
 
 #[test]
+fn a_status_does_not_outlast_its_message() {
+    let say = |id: &str, words: &str| json!({"type": "assistant", "message": {"id": id, "content": [{"type": "text", "text": words}]}});
+    let ending = after(&[
+        say("first", "STATUS: DONE"),
+        say("second", "The hook is right."),
+        say("second", "I could not finish."),
+        json!({"type": "result", "subtype": "success", "num_turns": 2}),
+    ]);
+    assert_eq!(ending.report, "The hook is right.\n\nI could not finish.");
+}
+
+#[test]
 fn an_ending_that_the_host_calls_a_success_may_be_none() {
     let success = json!({"type": "result", "subtype": "success", "num_turns": 2});
     let tasks = json!([{"task_id": "a1", "task_type": "local_agent"}]);
