@@ -10,7 +10,7 @@ use orchd_runner::DetachedWorker;
 
 use crate::output::Format;
 use crate::views::listing;
-use crate::views::run::{awaiting_approval, next_commands};
+use crate::views::run::{awaiting_approval, is_queued, next_commands};
 use crate::views::scope::here;
 use crate::views::words::paragraphs;
 
@@ -70,11 +70,8 @@ pub fn answer(
                 paragraphs([question, format!("{answered} {}", goes_on(&worker))])
             }),
         Some(_) | None => format.print(&run, |run| {
-            paragraphs([
-                question,
-                format!("{answered} Run {} is {}.", run.run_id, run.status),
-                next_commands(run),
-            ])
+            let state = if is_queued(run) { "queued".to_owned() } else { run.status.to_string() };
+            paragraphs([question, format!("{answered} Run {} is {state}.", run.run_id), next_commands(run)])
         }),
     }
 }

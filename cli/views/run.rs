@@ -88,6 +88,11 @@ pub fn reject_command(run: &Run, step: &RunStep) -> String {
     format!("orchd reject {} {} --message TEXT", run.run_id, quoted(&step.id))
 }
 
+/// Whether it waits only for `orchd work`.
+pub fn is_queued(run: &Run) -> bool {
+    run.queued && run.status == RunStatus::Paused && run.need.is_none()
+}
+
 /// What a person can type to move the run on. Empty when it needs nothing.
 pub fn next_commands(run: &Run) -> String {
     let id = &run.run_id;
@@ -99,7 +104,9 @@ pub fn next_commands(run: &Run) -> String {
         })
         .collect();
     let is_stuck = matches!(run.status, RunStatus::Paused | RunStatus::Blocked | RunStatus::Failed);
-    if is_stuck || (run.status == RunStatus::Running && run.driver.is_none()) {
+    if is_queued(run) {
+        lines.push("It goes on when `orchd work` takes it from the queue.".to_owned());
+    } else if is_stuck || (run.status == RunStatus::Running && run.driver.is_none()) {
         lines.push(format!(
             "Go on with `orchd resume {id}`, or in a conversation with `/orch:run --resume {id}`."
         ));

@@ -1,7 +1,8 @@
 //! Drops old data, by age and by size.
 
+use std::path::Path;
 use std::time::Instant;
-use std::{fs, thread};
+use std::{fs, io, thread};
 
 use anyhow::Context;
 use jiff::Timestamp;
@@ -52,7 +53,8 @@ impl Engine {
     pub(super) fn remove_run_folder(&self, run_id: &str) -> Result<()> {
         let folder = self.database.home().runs().join(run_id);
         if folder.file_name() == Some(run_id.as_ref()) && folder.exists() {
-            fs::remove_dir_all(&folder).with_context(|| format!("cannot remove {}", folder.display()))?;
+            remove_all_but_left_out(&folder)
+                .with_context(|| format!("cannot remove {}", folder.display()))?;
         }
         Ok(())
     }
@@ -74,4 +76,25 @@ impl Engine {
             }
         }
     }
+}
+
+/// `left-out/` has files from removed worktrees, and may hold their only copy.
+fn remove_all_but_left_out(folder: &Path) -> io::Result<()> {
+    let spared = folder.join("left-out");
+    if !spared.exists() {
+        return fs::remove_dir_all(folder);
+    }
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        let path = entry.path();
+        if path == spared {
+            continue;
+        }
+        if entry.file_type()?.is_dir() {
+            fs::remove_dir_all(path)?;
+        } else {
+            fs::remove_file(path)?;
+        }
+    }
+    Ok(())
 }

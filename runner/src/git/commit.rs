@@ -149,10 +149,7 @@ pub fn set_aside_strays(
 ) -> anyhow::Result<()> {
     let mut ledger = Ledger::load(inside)?;
     ledger.note_written(written);
-    let log =
-        ["log", "-z", "--first-parent", "--no-merges", "--no-renames", "--no-show-signature", "--format="];
-    let added = ["--diff-filter=A", "--name-only", "HEAD", "--not", since, "--remotes", "--"];
-    let committed = paths(inside, &[&log[..], &added].concat())?;
+    let committed = added_since(inside, since)?;
 
     // What a merge in progress has staged came from the other branch.
     let is_merging = is_merging(inside)?;
@@ -170,7 +167,28 @@ pub fn set_aside_strays(
     }
     ledger.strays.extend(changes.into_iter().map(|change| change.path).filter(|path| is_scratch(path)));
     ledger.save()?;
+    drop_left_out(inside, &ledger, since, &committed)
+}
 
+/// Takes the new files that are no step's work out of the commits that a command made after `since`.
+pub fn clean_commits(inside: &CommandRunner, since: &str) -> anyhow::Result<()> {
+    drop_left_out(inside, &Ledger::load(inside)?, since, &added_since(inside, since)?)
+}
+
+/// The files that the commits after `since` add, unless those are pushed.
+fn added_since(inside: &CommandRunner, since: &str) -> anyhow::Result<Vec<String>> {
+    let log =
+        ["log", "-z", "--first-parent", "--no-merges", "--no-renames", "--no-show-signature", "--format="];
+    let added = ["--diff-filter=A", "--name-only", "HEAD", "--not", since, "--remotes", "--"];
+    paths(inside, &[&log[..], &added].concat())
+}
+
+fn drop_left_out(
+    inside: &CommandRunner,
+    ledger: &Ledger,
+    since: &str,
+    committed: &[String],
+) -> anyhow::Result<()> {
     let dropped: Vec<_> =
         committed.iter().map(String::as_str).filter(|path| ledger.leaves_out_new(path)).collect();
     if dropped.is_empty() {

@@ -10,12 +10,21 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use super::commands::{git_path, paths};
-use super::status::{Change, uncommitted_paths};
+use super::status::{Change, changes_with_submodules, uncommitted_paths};
 use super::submodules;
 use crate::process::CommandRunner;
 use crate::run_files::{Durability, read_json, write_json};
 
 const FILE_NAME: &str = "orchd.json";
+
+/// How far the last try at the preparation came.
+#[derive(Serialize, Deserialize)]
+enum LastTry {
+    /// If it is no longer under way, it was cut short, and nobody knows what it left.
+    Begun,
+    /// It left these files, each with a digest of its content.
+    Failed(BTreeMap<String, u64>),
+}
 
 /// Paths start at the top of the worktree. A worktree of release 0.1.0 has an empty ledger.
 #[derive(Default, Serialize, Deserialize)]
@@ -30,7 +39,10 @@ pub struct Ledger {
     pub ready_at: Option<SystemTime>,
     /// What was uncommitted before the preparation began, and so is somebody's work.
     pub earlier_work: Option<BTreeSet<String>>,
-    /// What the preparation or the checks left, each with a digest of its content.
+    last_try: Option<LastTry>,
+    /// What a try at the preparation may have left, and a person may have edited since.
+    doubtful: BTreeSet<String>,
+    /// The files that the preparation or the checks left, each with a digest of its content.
     by_products: BTreeMap<String, u64>,
     /// What other tools wrote while an agent worked.
     pub(super) strays: BTreeSet<String>,
@@ -52,6 +64,45 @@ impl Ledger {
         write_json(&self.file, self, Durability::Synced)
     }
 
+    /// Notes what is somebody's work, before a try at the preparation.
+    pub fn begin_preparation(&mut self, inside: &CommandRunner) -> anyhow::Result<()> {
+        let mut earlier = match self.earlier_work.take() {
+            Some(earlier) => earlier,
+            None => uncommitted_paths(inside)?,
+        };
+        match self.last_try.replace(LastTry::Begun) {
+            None => {}
+            Some(LastTry::Begun) => self.doubtful.extend(uncommitted_paths(inside)?),
+            Some(LastTry::Failed(left)) => {
+                for change in changes_with_submodules(inside)? {
+                    let digest = left.get(&change.path);
+                    if digest == Some(&self.digest(&change.path)) {
+                        continue;
+                    }
+                    // A copied `.env` must stay out of the commits, even if it was mended by hand.
+                    if digest.is_some() && change.is_new() {
+                        self.doubtful.insert(change.path);
+                    } else {
+                        earlier.insert(change.path);
+                    }
+                }
+            }
+        }
+        self.earlier_work = Some(earlier);
+        self.save()
+    }
+
+    /// Notes what a failed preparation left, so that the next try can tell what a person did since.
+    pub fn mark_failed(&mut self, inside: &CommandRunner) -> anyhow::Result<()> {
+        let mut left = BTreeMap::new();
+        for path in uncommitted_paths(inside)? {
+            let digest = self.digest(&path);
+            left.insert(path, digest);
+        }
+        self.last_try = Some(LastTry::Failed(left));
+        self.save()
+    }
+
     /// Notes that all which has changed since the preparation began is its by-product.
     pub fn mark_ready(&mut self, inside: &CommandRunner) -> anyhow::Result<()> {
         let earlier = self.earlier_work.take().unwrap_or_default();
@@ -59,6 +110,7 @@ impl Ledger {
             self.add_by_product(path);
         }
         self.submodules = submodules::commits(inside)?;
+        self.last_try = None;
         self.ready_at = Some(SystemTime::now());
         self.save()
     }
@@ -69,10 +121,8 @@ impl Ledger {
         inside: &CommandRunner,
         before: &BTreeSet<String>,
     ) -> anyhow::Result<()> {
-        let args =
-            ["ls-files", "-z", "--others", "--exclude-standard", "--directory", "--no-empty-directory"];
-        for path in paths(inside, &args)? {
-            if !before.iter().any(|earlier| path.starts_with(earlier) || earlier.starts_with(&path)) {
+        for path in paths(inside, &["ls-files", "-z", "--others", "--exclude-standard"])? {
+            if !before.contains(&path) {
                 self.add_by_product(&path);
             }
         }
@@ -110,16 +160,17 @@ impl Ledger {
         if self.written.contains(path) {
             return false;
         }
-        let mut folders = path.match_indices('/').map(|(slash, _)| &path[..=slash]);
-        self.strays.contains(path)
-            || self.by_products.contains_key(path)
-            || folders.any(|folder| self.by_products.contains_key(folder))
+        self.strays.contains(path) || self.by_products.contains_key(path)
     }
 
-    /// Whether a file was written after the preparation, which therefore would not make it again.
-    pub(super) fn is_newer_than_preparation(&self, path: &str) -> bool {
-        let modified = self.top.join(path).symlink_metadata().and_then(|file| file.modified());
-        modified.is_ok_and(|modified| self.ready_at.is_none_or(|ready_at| modified > ready_at))
+    /// Whether a left-out file may hold something that no preparation would make again.
+    pub(super) fn needs_shelter(&self, path: &str) -> bool {
+        let Ok(modified) = self.top.join(path).symlink_metadata().and_then(|file| file.modified()) else {
+            return false;
+        };
+        !self.by_products.contains_key(path)
+            || self.doubtful.contains(path)
+            || self.ready_at.is_none_or(|ready_at| modified > ready_at)
     }
 
     /// A folder or a missing file has the digest of an empty one.

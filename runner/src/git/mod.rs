@@ -18,7 +18,9 @@ pub use base::Base;
 pub use commands::{
     check_identity, common_dir, git, has_branch, head, lookup, paths, succeeds, top_of, try_git,
 };
-pub use commit::{CommitRefused, commit_file, commit_work, has_message_hook, set_aside_strays};
+pub use commit::{
+    CommitRefused, clean_commits, commit_file, commit_work, has_message_hook, set_aside_strays,
+};
 pub use copy::copy_missing;
 pub use furnish::furnish;
 pub use history::mend_subjects;

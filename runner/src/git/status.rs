@@ -38,17 +38,17 @@ impl Change {
 
 /// Each changed or new file. A submodule counts only if it is at another commit.
 pub fn changes(commands: &CommandRunner) -> anyhow::Result<Vec<Change>> {
-    status(commands, "--untracked-files=all", "--ignore-submodules=dirty")
+    status(commands, "--ignore-submodules=dirty")
 }
 
 /// The same, and each submodule with changed files of its own.
 pub fn changes_with_submodules(commands: &CommandRunner) -> anyhow::Result<Vec<Change>> {
-    status(commands, "--untracked-files=all", "--ignore-submodules=none")
+    status(commands, "--ignore-submodules=none")
 }
 
-/// The changed paths, where a new folder stands for all that it holds.
+/// The paths of those changes.
 pub fn uncommitted_paths(commands: &CommandRunner) -> anyhow::Result<BTreeSet<String>> {
-    let changes = status(commands, "--untracked-files=normal", "--ignore-submodules=none")?;
+    let changes = changes_with_submodules(commands)?;
     Ok(changes.into_iter().map(|change| change.path).collect())
 }
 
@@ -61,7 +61,8 @@ pub fn name_some(paths: &[String]) -> String {
     }
 }
 
-fn status(commands: &CommandRunner, untracked: &str, submodules: &str) -> anyhow::Result<Vec<Change>> {
+fn status(commands: &CommandRunner, submodules: &str) -> anyhow::Result<Vec<Change>> {
+    let untracked = "--untracked-files=all";
     let lines = paths(commands, &["status", "--porcelain", "-z", "--no-renames", untracked, submodules])?;
     let changes = lines.iter().filter_map(|line| {
         let path = line.get(3..)?.to_owned();

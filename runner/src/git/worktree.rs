@@ -128,6 +128,19 @@ impl Worktree {
         Ok(changes.filter(|change| !ledger.leaves_out(change)).map(|change| change.path).collect())
     }
 
+    /// Refuses work in a submodule or another repository within the worktree, which no commit here can hold.
+    pub fn check_inner_repositories(inside: &CommandRunner) -> anyhow::Result<()> {
+        let mut changed = Self::uncommitted_work(inside)?;
+        changed.retain(|path| inside.dir.join(path).symlink_metadata().is_ok_and(|file| file.is_dir()));
+        ensure!(
+            changed.is_empty(),
+            "the branch cannot take changes in another repository: {}. Commit, move or undo them in {}",
+            name_some(&changed),
+            quoted(&inside.dir)
+        );
+        Ok(())
+    }
+
     /// Why work would be lost with the worktree's files, if it would. Steps wrote `made_files`.
     pub fn unsaved_files(inside: &CommandRunner, made_files: &[&str]) -> anyhow::Result<Option<String>> {
         let uncommitted = Self::uncommitted_work(inside)?;
@@ -162,7 +175,7 @@ impl Worktree {
     pub fn remove(inside: &CommandRunner, shelter: &Path) -> anyhow::Result<Vec<String>> {
         let ledger = Ledger::load(inside)?;
         let mut left_out: Vec<_> = changes(inside)?.into_iter().map(|change| change.path).collect();
-        left_out.retain(|path| ledger.is_newer_than_preparation(path));
+        left_out.retain(|path| ledger.needs_shelter(path));
         for path in &left_out {
             copy_missing(&inside.dir.join(path), &shelter.join(path))?;
         }

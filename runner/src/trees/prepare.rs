@@ -8,7 +8,7 @@ use orchd_proto::rpc::RunStatus;
 
 use crate::changes::RunWatcher;
 use crate::daemon::Daemon;
-use crate::git::{Ledger, furnish, uncommitted_paths};
+use crate::git::{Ledger, furnish};
 use crate::process::CommandRunner;
 use crate::text::{one_line, sanitized};
 use crate::worker::Worker;
@@ -25,10 +25,16 @@ pub fn make_ready(
     if ledger.ready_at.is_some() {
         return Ok(());
     }
-    if ledger.earlier_work.is_none() {
-        ledger.earlier_work = Some(uncommitted_paths(inside)?);
-        ledger.save()?;
+    ledger.begin_preparation(inside)?;
+    if let Err(error) = set_up(source, inside, show).and_then(|()| last()) {
+        // The first error is the one to tell. Without this note, the try counts as cut short.
+        _ = ledger.mark_failed(&with_own_time(inside));
+        return Err(error);
     }
+    ledger.mark_ready(&with_own_time(inside))
+}
+
+fn set_up(source: &CommandRunner, inside: &CommandRunner, show: &dyn Fn(&str)) -> anyhow::Result<()> {
     furnish(source, inside)?;
     for command in &inside.settings.setup {
         show(&format!("Setup: {}", one_line(&sanitized(command), 200)));
@@ -37,8 +43,7 @@ pub fn make_ready(
             with_own_time(inside).shell(command).with_context(|| format!("{} did not end", named()))?;
         ensure!(ended.status.success(), "{} ended with {}", named(), ended.failure());
     }
-    last()?;
-    ledger.mark_ready(&with_own_time(inside))
+    Ok(())
 }
 
 enum Message {

@@ -17,7 +17,8 @@ use super::step_tree::{StepTree, free_path};
 use super::{baseline, names};
 use crate::daemon::Daemon;
 use crate::git::{
-    CommitRefused, Ledger, Target, Worktree, commit_work, head, set_aside_strays, top_of, uncommitted_paths,
+    CommitRefused, Ledger, Target, Worktree, clean_commits, commit_work, head, set_aside_strays, top_of,
+    uncommitted_paths,
 };
 use crate::process::{AttemptLog, CommandRunner};
 use crate::run_files::RunFiles;
@@ -300,6 +301,8 @@ impl Workplaces {
         let inside = visit.source.in_dir(self.top_of_place(place));
         if is_agent {
             set_aside_strays(&inside, &visit.source, &arrival.head, &outcome.artifacts)?;
+        } else if visit.claim.kind == StepKind::Shell {
+            clean_commits(&inside, &arrival.head)?;
         } else if let Some(before) = &arrival.uncommitted
             && occupants.arrivals == arrival.number
         {
@@ -323,7 +326,14 @@ impl Workplaces {
                 inside.log.write("git refused the commit, so a later step will commit this work.");
                 Ok(true)
             }
-            committed => committed.map(|()| true),
+            Err(error) => Err(error),
+            Ok(()) => {
+                // A step's worktree is checked at its merge, and a later step may yet commit in a submodule.
+                if place.owner.is_empty() && !is_followed(&self.definition, &self.nested, visit.step_id) {
+                    Worktree::check_inner_repositories(&inside)?;
+                }
+                Ok(true)
+            }
         }
     }
 

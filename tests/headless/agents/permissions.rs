@@ -27,6 +27,20 @@ fn every_step_may_run_the_checks_whatever_their_form_and_nothing_more() {
 }
 
 #[test]
+fn a_check_is_not_allowed_with_more_arguments() {
+    let lab = Lab::new();
+    lab.configure("[runs.checks]\ntests = 'sh mark.sh'\n");
+    lab.write("mark.sh", "echo \"ran$1\" >> marks");
+    pipeline(&lab, ONE_AGENT);
+    lab.script("CHECKING", [bash("sh mark.sh"), bash("sh mark.sh deploy"), say(DONE)]);
+
+    let run = work(&lab, &["run", "job", "CHECKING"], 0);
+
+    assert_eq!(lab.read("marks"), "ran\n");
+    assert_eq!(last_attempt(&run, "a")["refusals"], json!(["Bash sh mark.sh deploy"]));
+}
+
+#[test]
 fn a_refusal_is_recorded_and_blocks_only_work_that_did_not_finish() {
     let lab = Lab::new();
     let hook = json!({"type": "command", "command": "if grep -q deploy; then exit 2; fi"});

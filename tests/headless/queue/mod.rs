@@ -347,3 +347,16 @@ fn an_idle_work_never_wakes() {
         (switches() == before).then_some(())
     });
 }
+
+#[test]
+fn an_approved_run_is_said_to_be_queued() {
+    let sandbox = Sandbox::new();
+    pipeline(&sandbox, "  - {id: ask, approval: 'Ship?'}\n  - {id: ship, needs: [ask], run: 'true'}\n");
+    let runs = enqueue(&sandbox, &["risky"]);
+    let worker = Background::start(&sandbox, &["work"]);
+    await_state(&sandbox, &runs[0], "waiting");
+    signal(worker.id(), Signal::SIGTERM);
+    assert_eq!(worker.result(130)["ending"], "interrupted");
+
+    assert_holds(&sandbox.orchd(&["approve", &runs[0]]), &["is queued.", "`orchd work`"]);
+}

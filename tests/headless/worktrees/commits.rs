@@ -55,14 +55,43 @@ fn a_refused_commit_is_left_to_a_later_step_and_the_files_of_the_checks_stay_out
 }
 
 #[test]
-fn odd_names_are_committed_and_a_repository_within_keeps_the_worktree() {
+fn odd_names_are_committed_and_a_repository_within_fails_the_step() {
     let sandbox = project(
         r#"- id: make
   run: |
     touch ' a b' ./-rf ':(x)*' "$(printf 'new\nline')" "$(printf 'caf\351')"
     git init -q inner && touch inner/work.txt"#,
     );
-    assert_holds(&sandbox.orchd(&IN_WORKTREE), &["uncommitted work: inner/"]);
+    let run = work(&sandbox, &IN_WORKTREE, FAILED);
+    assert_holds(error(&run, "make"), &["another repository: inner/"]);
+    assert!(worktree(&run).join("inner/work.txt").exists());
     let files = sandbox.git(&["ls-tree", "--name-only", branch(&latest_run(&sandbox))]);
     assert_eq!(files, " a b\n-rf\n:(x)*\n\"caf\\351\"\n\"new\\nline\"\nshop.txt\n");
+}
+
+#[test]
+fn uncommitted_changes_in_a_submodule_fail_the_step() {
+    let sandbox = project("- {id: make, run: 'echo 7 > lib/tax.txt'}");
+    add_submodule(&sandbox);
+    let run = work(&sandbox, &IN_WORKTREE, FAILED);
+    assert_holds(error(&run, "make"), &["another repository: lib"]);
+    assert_eq!(sandbox.read(worktree(&run).join("lib/tax.txt")), "7\n");
+}
+
+#[test]
+fn an_included_file_that_a_command_commits_is_taken_out_and_its_copy_outlives_the_run() {
+    let sandbox = project(
+        "- {id: make, run: 'sleep 0.1; echo b >> .env; touch cart.txt; git add -A; git commit -qm Cart'}",
+    );
+    sandbox.write(".worktreeinclude", ".env\n");
+    commit_all(&sandbox, "Include .env");
+    sandbox.write(".env", "a\n");
+    let run = work(&sandbox, &IN_WORKTREE, 0);
+    assert_eq!(touched(&sandbox, branch(&run)), "cart.txt");
+
+    sandbox.orchd(&["forget", "--project"]);
+    let folder = sandbox.state().join("runs").join(id(&run));
+    let shelter = folder.join("left-out").join(worktree(&run).file_name().unwrap());
+    assert_eq!(sandbox.read(shelter.join(".env")), "a\nb\n");
+    assert_eq!(fs::read_dir(folder).unwrap().count(), 1);
 }

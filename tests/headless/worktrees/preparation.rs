@@ -116,3 +116,27 @@ fn uncommitted_work_in_a_worktree_with_no_ledger_is_not_taken_for_the_setups() {
 
     assert_eq!(touched(&sandbox, branch(&run)), "cart.txt");
 }
+
+#[test]
+fn what_a_person_edits_after_a_failed_setup_is_work() {
+    let sandbox = project("- {id: make, run: 'touch cart.txt'}");
+    sandbox.configure("[runs]\nsetup = ['touch half.txt; false']\n");
+    assert_holds(&sandbox.orchd_error(&IN_WORKTREE), &["runs.setup"]);
+    let failed = latest_run(&sandbox);
+    sandbox.write(worktree(&failed).join("shop.txt"), "mine");
+    sandbox.write(worktree(&failed).join("new.txt"), "mine");
+    sandbox.configure("[runs]\nsetup = ['true']\n");
+
+    let run = work(&sandbox, &["resume", id(&failed)], 0);
+
+    assert_eq!(touched(&sandbox, branch(&run)), "cart.txt new.txt shop.txt");
+}
+
+#[test]
+fn a_steps_files_in_a_folder_that_the_setup_made_are_work() {
+    let sandbox = project("- {id: make, run: 'touch tests/test_a.py; git mv shop.txt tests/shop.txt'}");
+    sandbox.configure("[runs]\nsetup = ['mkdir -p tests/__pycache__; touch tests/__pycache__/x']\n");
+    let run = work(&sandbox, &IN_WORKTREE, 0);
+    let files = sandbox.git(&["ls-tree", "-r", "--name-only", branch(&run)]);
+    assert_eq!(files, "tests/shop.txt\ntests/test_a.py\n");
+}

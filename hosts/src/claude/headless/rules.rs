@@ -16,11 +16,8 @@ pub fn for_reading(file: &Path) -> String {
     format!("Read(/{})", escaped(&file.display().to_string()))
 }
 
+/// The rule for exactly this command. With more arguments, `make` would also be `make deploy`.
 pub fn for_command(command: &str) -> String {
-    if takes_a_rule(command) {
-        // It may get more arguments, such as the name of one test.
-        return format!("Bash({}:*)", escaped(command.trim()));
-    }
     format!("Bash({})", command.trim())
 }
 
@@ -28,9 +25,11 @@ fn escaped(text: &str) -> String {
     text.replace('\\', "\\\\").replace('(', "\\(").replace(')', "\\)")
 }
 
-/// Whether a rule can allow this command and nothing else. In a rule, `*` would match any text.
+/// Whether a rule can allow this command and nothing else. In a rule, `*` would match any text, and
+/// parentheses and backslashes are syntax.
 fn takes_a_rule(command: &str) -> bool {
-    !command.contains(['*', '>']) && simple_commands(command).is_some_and(|commands| commands.len() == 1)
+    !command.contains(['*', '>', '(', ')', '\\', '\n'])
+        && simple_commands(command).is_some_and(|commands| commands.len() == 1)
 }
 
 /// Whether the rule survives `--allowedTools`, which splits at commas and spaces after the first `)`.
@@ -86,8 +85,10 @@ pub fn allow_command(permissions: &Permissions, command: &str) -> bool {
     if permissions.sandbox || permissions.mode == "bypassPermissions" {
         return true;
     }
-    let mut rules = agent::names(&json!(permissions.rules));
-    rules.extend(permissions.commands.iter().map(|allowed| for_command(allowed)));
+    if permissions.commands.iter().any(|allowed| allowed.trim() == command.trim()) {
+        return true;
+    }
+    let rules = agent::names(&json!(permissions.rules));
     rules.iter().any(|rule| {
         let Some(pattern) = rule.strip_prefix("Bash(").and_then(|rest| rest.strip_suffix(')')) else {
             return rule == "Bash";
@@ -120,10 +121,14 @@ fn for_refused_script(script: &str) -> Option<Vec<String>> {
     let mut rules = Vec::new();
     for command in simple_commands(script)? {
         let start: Vec<_> = command.split_whitespace().take(2).take_while(is_name).collect();
-        if start.is_empty() {
+        if start.len() == 2 {
+            rules.push(format!("Bash({}:*)", start.join(" ")));
+        } else if start.len() == 1 && takes_a_rule(command.trim()) {
+            // A rule for the program alone, such as `bash` or `git`, would allow almost anything.
+            rules.push(for_command(&command));
+        } else {
             return None;
         }
-        rules.push(format!("Bash({}:*)", start.join(" ")));
     }
     Some(rules)
 }

@@ -80,9 +80,13 @@ fn an_ending_that_the_host_calls_a_success_may_be_none() {
 #[test]
 fn a_refused_script_gets_a_rule_for_each_command_or_none() {
     for (script, expected) in [
-        ("sh a.sh --now 2>&1 | tail -5", vec!["Bash(sh a.sh:*)", "Bash(tail:*)"]),
-        ("make\nnpm test", vec!["Bash(make:*)", "Bash(npm test:*)"]),
+        ("sh a.sh --now 2>&1 | tail -5", vec!["Bash(sh a.sh:*)", "Bash(tail -5)"]),
+        ("make\nnpm test", vec!["Bash(make)", "Bash(npm test:*)"]),
         ("git commit -m 'fix(a): b; $c'", vec!["Bash(git commit:*)"]),
+        ("bash -c 'touch z'", vec!["Bash(bash -c 'touch z')"]),
+        ("git -C sub fetch", vec!["Bash(git -C sub fetch)"]),
+        ("rm -rf x", vec!["Bash(rm -rf x)"]),
+        ("rm -rf *", vec![]),
         ("make > /var/log/make", vec![]),
         ("for f in a b; do make; done", vec![]),
         ("(cd web && make)", vec![]),
