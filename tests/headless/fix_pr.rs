@@ -179,6 +179,39 @@ fn checks_that_have_not_started_are_told_from_a_repository_that_has_none() {
 }
 
 #[test]
+fn a_quick_status_does_not_end_the_wait_for_a_workflow() {
+    let mut sandbox = Sandbox::new();
+    let github = host_on_github(&mut sandbox);
+    open_pull(&sandbox, &github, Ci::Silent);
+    github.data().statuses.push(json!({"context": "cla", "state": "success"}));
+    sandbox.orchd(&[&FIX_PR[..], &["--queue"]].concat());
+    let run = latest_run(&sandbox);
+    let get = || sandbox.call("run.get", json!({"run_id": id(&run)}));
+
+    let worker = begin(&sandbox, &["work", "--until-idle"]);
+    eventually("the wait for a workflow", || get()["reason"].as_str()?.find("a workflow to start"));
+    github.data().ci = Ci::Needs("cart.txt");
+    worker.wait_with_output().unwrap();
+    assert_eq!(get()["status"], "completed");
+}
+
+#[test]
+fn the_summary_names_the_requests_for_changes_that_stand() {
+    let mut sandbox = Sandbox::new();
+    let github = host_on_github(&mut sandbox);
+    open_pull(&sandbox, &github, Ci::None);
+    let own = r#"No tax.
+
+<!-- orchd run-1 review 0 abc {"review_status":"changes_requested"} -->"#;
+    github.data().review("member", "COMMENTED", own);
+    github.data().review("owner", "CHANGES_REQUESTED", "");
+    assert_holds(
+        &sandbox.orchd(&FIX_PR),
+        &["owner still asks for changes", "orchd's own review asks for changes"],
+    );
+}
+
+#[test]
 fn a_check_that_the_agent_cannot_mend_costs_one_round() {
     let shop = Shop::new();
     open_pull(&shop, &shop.github, Ci::None);

@@ -27,6 +27,15 @@ pub struct Worktree {
 }
 
 impl Worktree {
+    /// The commit at which the branch was last seen on the remote. Each worktree has its own such refs.
+    pub const SEEN: &str = "refs/worktree/orchd-seen";
+
+    /// By this, a later look can tell that the remote's branch was rewritten.
+    pub fn note_seen(inside: &CommandRunner, tip: &str) -> anyhow::Result<()> {
+        git(inside, &["update-ref", Self::SEEN, tip])?;
+        Ok(())
+    }
+
     pub fn exists(&self) -> bool {
         self.path.join(".git").exists()
     }
@@ -63,6 +72,9 @@ impl Worktree {
         } else {
             for args in self.creation_steps() {
                 git(project, &args.iter().map(String::as_str).collect::<Vec<_>>())?;
+            }
+            if matches!(self.base, Base::PullRequest { .. }) {
+                Self::note_seen(inside, "HEAD")?;
             }
         }
         let mut ledger = Ledger::load(inside)?;

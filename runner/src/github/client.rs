@@ -29,6 +29,7 @@ const NETWORK_FAULTS: [&str; 6] = ["error connecting", "dial ", "timeout", "conn
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 /// How often one request is sent, over redirects and rate limits.
 const MAX_SENDS: u32 = 5;
+const ALLOW_ESCAPES: &str = "--allow-escape-sequences";
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'/');
 
 pub struct GitHub<'a> {
@@ -138,7 +139,11 @@ impl<'a> GitHub<'a> {
     /// A text file behind a redirect, such as a log. The inner error says why it cannot be had.
     pub fn download(&self, path: &str) -> anyhow::Result<Result<String, String>> {
         // Only the end of a long output is kept, so its headers could not be read.
-        let ended = self.commands.capture(self.command("GET").arg("--").arg(path))?;
+        let mut ended = self.commands.capture(self.command("GET").arg("--").arg(path))?;
+        // A newer `gh` refuses coloured text without this flag, which an older one does not know.
+        if !ended.status.success() && ended.stderr.contains(ALLOW_ESCAPES) {
+            ended = self.commands.capture(self.command("GET").args([ALLOW_ESCAPES, "--", path]))?;
+        }
         Ok(if ended.status.success() { Ok(ended.stdout) } else { Err(one_line(&ended.stderr, 200)) })
     }
 

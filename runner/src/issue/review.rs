@@ -178,9 +178,14 @@ impl<'a> ReviewTarget<'a> {
             "COMMENTED" => Some((review, prose::verdict(&review.body).unwrap_or(COMMENTED))),
             _ => None,
         });
-        let Some((review, verdict)) = latest else { return Ok(None) };
+        let Some((review, given)) = latest else { return Ok(None) };
         let comments: Vec<Value> =
             self.step.github().list(&format!("{}/{}/comments", self.path, review.id))?;
-        Ok(Some(json!({"review_status": verdict, "comment_count": comments.len(), "findings": review.body})))
+        let (verdict, findings) = self.heed_objections(given, review.body.clone())?;
+        // The pull request would otherwise show only the verdict that does not hold.
+        if verdict != given {
+            self.post(verdict, comments.len() as u64, &postable(&findings))?;
+        }
+        Ok(Some(json!({"review_status": verdict, "comment_count": comments.len(), "findings": findings})))
     }
 }

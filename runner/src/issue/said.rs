@@ -15,8 +15,10 @@ pub struct Said {
     pub on_issue: Vec<String>,
     pub on_pull: Vec<String>,
     pub objections: Vec<Objection>,
-    /// What the run's own last review asked for, unless the brief has that as feedback.
+    /// What the run's own last review asked for.
     pub findings: Option<String>,
+    /// Whether the brief has the findings already, as feedback.
+    brief_has_findings: bool,
     pub heard: Heard,
 }
 
@@ -38,7 +40,8 @@ impl Said {
                 github.list(&format!("repos/{repository}/issues/{number}/comments"))?;
             said.on_issue = trust.conversation(&comments, &mut said.heard);
         }
-        if step.phase == Phase::Build && !has_review_as_feedback(step) {
+        if step.phase == Phase::Build {
+            said.brief_has_findings = has_review_as_feedback(step);
             said.findings = open_findings(step.run).map(str::to_owned);
         }
         Ok(said)
@@ -62,8 +65,10 @@ impl Said {
             "reviews of the pull request",
             &self.on_pull.join("\n\n"),
         );
-        let findings = self.findings.as_deref().unwrap_or_default();
-        add("An earlier review found this, to address as well.", "the run's review", findings);
+        if !self.brief_has_findings {
+            let findings = self.findings.as_deref().unwrap_or_default();
+            add("An earlier review found this, to address as well.", "the run's review", findings);
+        }
         text
     }
 

@@ -46,14 +46,19 @@ pub fn ask(step: &IssueStep, argument: &str, outcome: &mut Outcome) -> anyhow::R
     );
     request.permissions.readable_files.push(issue_file);
     request.permissions.commands = step.phase.allowed_commands(&worker.settings);
+    let mut findings = None;
     if step.phase != Phase::PullRequest {
-        add_what_was_said(step, &mut request.prompt)?;
+        findings = add_what_was_said(step, &mut request.prompt)?.findings;
     }
     if let Some(name) = own_command(definition, step.ticket, &step.worktree.path) {
         request.prompt = Prompt::SlashCommand(format!("/{name} {argument}"));
     } else if let Some(name) = own_command(definition, step.ticket, &step.run.project) {
         request.prompt = Prompt::SlashCommand(format!("/{name} {argument}"));
         request.command_dir = Some(copy_command(step, name)?);
+    }
+    if findings.is_some() && matches!(request.prompt, Prompt::SlashCommand(_)) {
+        request.instructions +=
+            " A review has sent the work back. Address the `findings` in the issue's file.";
     }
     agent::ask(step.context, &request, outcome)?;
 
@@ -63,7 +68,7 @@ pub fn ask(step: &IssueStep, argument: &str, outcome: &mut Outcome) -> anyhow::R
     Ok(request.prompt)
 }
 
-fn add_what_was_said(step: &IssueStep, prompt: &mut Prompt) -> anyhow::Result<()> {
+fn add_what_was_said(step: &IssueStep, prompt: &mut Prompt) -> anyhow::Result<Said> {
     let (worker, said) = (step.context.worker, Said::read(step)?);
     write_json(&worker.files.issue(), &said.for_file(step), Durability::Unsynced)?;
     if let Some(note) = said.heard.note() {
@@ -74,7 +79,7 @@ fn add_what_was_said(step: &IssueStep, prompt: &mut Prompt) -> anyhow::Result<()
         let addition = said.for_brief(brief);
         brief.push_str(&addition);
     }
-    Ok(())
+    Ok(said)
 }
 
 fn output_in_report(report: &str, step: &Step) -> Option<Value> {

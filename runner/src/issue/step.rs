@@ -39,7 +39,8 @@ impl<'a> IssueStep<'a> {
     }
 
     pub fn push(&self) -> anyhow::Result<()> {
-        self.worktree.push(self.commands, &self.ticket.push_remote)
+        self.worktree.push(self.commands, &self.ticket.push_remote)?;
+        Worktree::note_seen(self.commands, "HEAD")
     }
 }
 

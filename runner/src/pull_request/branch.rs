@@ -4,13 +4,11 @@ use anyhow::bail;
 
 use super::step::PullStep;
 use crate::error::StepError;
-use crate::git::{commit_work, git, head, lookup, name_some, paths, succeeds, try_git};
+use crate::git::{Worktree, commit_work, git, head, lookup, name_some, paths, succeeds, try_git};
 use crate::github::Pull;
 use crate::process::CommandRunner;
 use crate::text::quoted;
 
-/// The commit at which the pull request's branch was last seen. Each worktree has its own such refs.
-const SEEN: &str = "refs/worktree/orchd-seen";
 const BASE: &str = "refs/worktree/orchd-base";
 /// How often a push may lose the race with somebody else's.
 const MAX_PUSHES: u32 = 3;
@@ -20,7 +18,7 @@ pub fn take_in(step: &PullStep, inside: &CommandRunner, pull: &Pull) -> anyhow::
     step.target.worktree.check_branch(inside)?;
     let remote = step.target.head_remote(inside, pull)?;
     let tip = fetch(inside, &remote.fetch_from, &pull.head.branch)?;
-    let seen = lookup(inside, &["rev-parse", "--verify", "--quiet", SEEN])?;
+    let seen = lookup(inside, &["rev-parse", "--verify", "--quiet", Worktree::SEEN])?;
     let (name, path) = (quoted(&pull.head.branch), quoted(&inside.dir));
 
     if let Some(seen) = &seen
@@ -48,14 +46,8 @@ pub fn take_in(step: &PullStep, inside: &CommandRunner, pull: &Pull) -> anyhow::
             )));
         }
     }
-    note_seen(inside, &tip)?;
+    Worktree::note_seen(inside, &tip)?;
     Ok(tip)
-}
-
-/// By this, a later look can tell that the branch was rewritten.
-pub fn note_seen(inside: &CommandRunner, tip: &str) -> anyhow::Result<()> {
-    git(inside, &["update-ref", SEEN, tip])?;
-    Ok(())
 }
 
 /// Returns whether there was anything to push.
@@ -70,7 +62,7 @@ pub fn push(step: &PullStep, inside: &CommandRunner, pull: &Pull) -> anyhow::Res
         pushes += 1;
         let refspec = format!("HEAD:refs/heads/{}", pull.head.branch);
         let Err(error) = git(inside, &["push", "--quiet", &remote.push_to, &refspec]) else {
-            note_seen(inside, &own)?;
+            Worktree::note_seen(inside, &own)?;
             return Ok(true);
         };
         if pushes == MAX_PUSHES || remote.tip(inside, &pull.head.branch)? == Some(tip) {
@@ -108,7 +100,7 @@ pub fn is_merging(inside: &CommandRunner) -> anyhow::Result<bool> {
 /// The files with conflict markers that neither side of the merge has.
 pub fn with_markers(inside: &CommandRunner) -> anyhow::Result<Vec<String>> {
     let against = |side| paths(inside, &["diff", "--name-only", "-z", "-G", "^(<{7}|>{7}) ", side, "--"]);
-    let (mut files, others) = (against(SEEN)?, against(BASE)?);
+    let (mut files, others) = (against(Worktree::SEEN)?, against(BASE)?);
     files.retain(|file| others.contains(file));
     Ok(files)
 }

@@ -27,6 +27,8 @@ pub struct Checks {
     pub running: Vec<String>,
     /// Those that a person must approve or act on, each with its address.
     pub held: Vec<String>,
+    /// Whether GitHub Actions has started anything for the commit.
+    pub has_workflow_run: bool,
 }
 
 pub struct FailedCheck {
@@ -83,7 +85,7 @@ impl Checks {
     }
 
     fn sort(workflows: &[WorkflowRun], mut runs: Vec<CheckRun>, statuses: Vec<CommitStatus>) -> Self {
-        let mut checks = Self::default();
+        let mut checks = Self { has_workflow_run: !workflows.is_empty(), ..Self::default() };
         for workflow in workflows {
             let is_of_it =
                 |run: &CheckRun| workflow.check_suite_id.is_some_and(|id| run.check_suite["id"] == id);
@@ -108,6 +110,7 @@ impl Checks {
             let parts =
                 ["title", "summary", "text"].map(|part| run.output[part].as_str().unwrap_or_default());
             let job = if run.app["slug"] == "github-actions" { Some(run.id) } else { None };
+            checks.has_workflow_run |= job.is_some();
             let (name, url) = (one_line(&run.name, 300), run.html_url.unwrap_or_default());
             checks.names.insert(name.clone());
             checks.add(FailedCheck { name, url, summary: parts.join("\n"), job }, run.conclusion.as_deref());
@@ -173,14 +176,16 @@ pub fn required(github: &GitHub, target: &Target, branch: &str) -> anyhow::Resul
 
 /// Whether a commit with no checks may still get some: the repository has a workflow, or its base was checked.
 pub fn are_in_use(github: &GitHub, target: &Target, base_commit: &str) -> anyhow::Result<bool> {
+    Ok(has_workflows(github, target)? || !Checks::of(github, target, base_commit)?.names.is_empty())
+}
+
+/// Whether the repository has an active workflow of its own.
+pub fn has_workflows(github: &GitHub, target: &Target) -> anyhow::Result<bool> {
     let workflows: Vec<Value> = github.list_optional(&target.path("actions/workflows"), "/workflows")?;
     // GitHub lists its own services too, under `dynamic/`.
     let is_own =
         |workflow: &Value| workflow["path"].as_str().is_some_and(|path| path.starts_with(".github/"));
-    if workflows.iter().any(|workflow| workflow["state"] == "active" && is_own(workflow)) {
-        return Ok(true);
-    }
-    Ok(!Checks::of(github, target, base_commit)?.names.is_empty())
+    Ok(workflows.iter().any(|workflow| workflow["state"] == "active" && is_own(workflow)))
 }
 
 #[cfg(test)]

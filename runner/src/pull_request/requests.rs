@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::github::{Comment, GitHub, Heard, LineComment, Review, Trust};
 
@@ -44,6 +44,15 @@ pub struct Request {
 pub struct Objection {
     pub reviewer: String,
     pub commit: Option<String>,
+    /// Whether orchd has answered its text or one of its threads.
+    pub is_answered: bool,
+}
+
+/// A review that `issue.review` has posted.
+pub struct OwnReview {
+    pub url: String,
+    pub commit: Option<String>,
+    pub asks_for_changes: bool,
 }
 
 /// Only the words of trusted people and bots are in it.
@@ -51,6 +60,8 @@ pub struct Objection {
 pub struct Discussion {
     pub requests: Vec<Request>,
     pub objections: Vec<Objection>,
+    /// The latest one.
+    pub own_review: Option<OwnReview>,
     /// The conversation, which asks for no answer.
     pub comments: Vec<String>,
     pub heard: Heard,
@@ -81,14 +92,15 @@ impl Discussion {
         }
         found.comments = trust.conversation(comments, &mut found.heard);
         for review in reviews {
-            found.take_review(trust, review, reviews);
+            found.take_review(trust, review, reviews, on_lines);
         }
+        found.own_review = reviews.iter().rev().find_map(|review| own_review(trust, review));
         found.take_threads(trust, on_lines, reviews);
         found.requests.retain(|request| !found.answered.contains(&request.id));
         found
     }
 
-    fn take_review(&mut self, trust: &Trust, review: &Review, all: &[Review]) {
+    fn take_review(&mut self, trust: &Trust, review: &Review, all: &[Review], on_lines: &[LineComment]) {
         // GitHub makes such a review to hold each comment on a line.
         let is_a_holder = review.state == "COMMENTED" && review.body.trim().is_empty();
         if is_a_holder
@@ -108,8 +120,12 @@ impl Discussion {
         if review.state == CHANGES_REQUESTED {
             did = "asks for changes";
             self.objections.retain(|earlier| earlier.reviewer != reviewer);
-            self.objections
-                .push(Objection { reviewer: reviewer.to_owned(), commit: review.commit_id.clone() });
+            let is_answered = self.has_answered(review, on_lines);
+            self.objections.push(Objection {
+                reviewer: reviewer.to_owned(),
+                commit: review.commit_id.clone(),
+                is_answered,
+            });
         }
         if !body.is_empty() {
             self.requests.push(Request {
@@ -120,6 +136,16 @@ impl Discussion {
                 thread_url: String::new(),
             });
         }
+    }
+
+    fn has_answered(&self, review: &Review, on_lines: &[LineComment]) -> bool {
+        let thread_of = |comment: &LineComment| comment.in_reply_to_id.unwrap_or(comment.id);
+        let answered = on_lines.iter().filter(|it| self.answered.contains(&format!("comment-{}", it.id)));
+        let threads: BTreeSet<u64> = answered.map(thread_of).collect();
+        self.answered.contains(&format!("review-{}", review.id))
+            || on_lines
+                .iter()
+                .any(|it| it.pull_request_review_id == Some(review.id) && threads.contains(&thread_of(it)))
     }
 
     fn take_threads(&mut self, trust: &Trust, on_lines: &[LineComment], reviews: &[Review]) {
@@ -160,6 +186,17 @@ impl Discussion {
             });
         }
     }
+}
+
+/// The hidden line of such a review ends in its result, as JSON.
+fn own_review(trust: &Trust, review: &Review) -> Option<OwnReview> {
+    let mark = trust.own_mark(&review.author, &review.body)?;
+    let result: Value = serde_json::from_str(&mark[mark.find('{')?..]).ok()?;
+    Some(OwnReview {
+        url: review.html_url.clone(),
+        commit: review.commit_id.clone(),
+        asks_for_changes: result["review_status"] == "changes_requested",
+    })
 }
 
 /// Whether a review asks for nothing any more. Reviews are listed oldest first.

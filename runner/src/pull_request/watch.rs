@@ -14,7 +14,7 @@ use super::checks::{self, Checks};
 use super::requests::Discussion;
 use super::step::PullStep;
 use crate::error::StepError;
-use crate::git::head;
+use crate::git::{Worktree, head};
 use crate::github::{Cache, GitHub, Pull, Trust};
 use crate::process::CommandRunner;
 use crate::text::one_line;
@@ -158,7 +158,7 @@ fn judge(
     }
     // For a moment after a push, GitHub still shows the commit before it, with that one's checks.
     if pull.head.sha == head(commands)? {
-        branch::note_seen(commands, &pull.head.sha)?;
+        Worktree::note_seen(commands, &pull.head.sha)?;
     } else {
         let tip = step.target.head_remote(commands, pull)?.tip(commands, &pull.head.branch)?;
         if tip.as_ref() != Some(&pull.head.sha) {
@@ -208,6 +208,9 @@ fn judge_missing_checks(
     } else if !before.is_subset(names) && !is_overdue {
         // The fix may have renamed or removed one, so these are not waited for past the limit.
         format!("checks to start: {}", listed(before.difference(names)))
+    } else if !is_overdue && !look.checks.has_workflow_run && checks::has_workflows(github, target)? {
+        // Another service may report first. But no workflow need apply to this commit, so the limit ends this too.
+        "a workflow to start".to_owned()
     } else {
         return Ok(Verdict::Known);
     };
@@ -257,9 +260,21 @@ impl Look {
         }
         if !discussion.requests.is_empty() {
             lines.push(format!("Requests to answer: {}", discussion.requests.len()));
-        } else if !discussion.objections.is_empty() {
-            let reviewers = listed(discussion.objections.iter().map(|objection| &objection.reviewer));
-            lines.push(format!("Answered, and yet to review again: {reviewers}"));
+        } else {
+            for objection in &discussion.objections {
+                let reviewer = one_line(&objection.reviewer, 100);
+                lines.push(if objection.is_answered {
+                    format!("Answered, and yet to review again: {reviewer}")
+                } else {
+                    format!("{reviewer} still asks for changes")
+                });
+            }
+        }
+        if let Some(own) = &discussion.own_review
+            && own.asks_for_changes
+            && own.commit.as_ref() == Some(&pull.head.sha)
+        {
+            lines.push(format!("orchd's own review asks for changes: {}", one_line(&own.url, 200)));
         }
         lines.extend(discussion.heard.note());
         lines
