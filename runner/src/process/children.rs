@@ -81,9 +81,11 @@ impl Children {
         command.env(MARK_VARIABLE, &mark);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         self.isolate(command);
+        // The worker may be suspended right after the start, so the watchdog learns the mark before it.
+        self.watchdog.tell(&News::Starting(mark.clone()));
         let mut child = command.spawn().map_err(|error| cannot_start(command, error))?;
         let group = Pid::from_raw(child.id().cast_signed());
-        self.watchdog.tell(&News::Child { group: group.as_raw(), mark: mark.clone() });
+        self.watchdog.tell(&News::Group(group.as_raw()));
         if let Some(roll) = self.roll.get() {
             roll.add(group);
         }

@@ -28,8 +28,10 @@ const LOOK_EVERY: Duration = Duration::from_millis(500);
 /// What a worker tells its watchdog, a line each.
 #[derive(Serialize, Deserialize)]
 pub enum News {
-    /// A child has started, and leads a process group.
-    Child { group: i32, mark: String },
+    /// A child with this mark is about to start.
+    Starting(String),
+    /// A child has started, and leads this process group.
+    Group(i32),
     /// The children work on this run.
     Run(String),
     /// The worker knows that the run is cancelled, so what it starts from now on is cleanup.
@@ -79,10 +81,8 @@ pub fn run_watchdog(mark: &str) {
     loop {
         match receiver.recv_timeout(LOOK_EVERY) {
             Ok(line) => match serde_json::from_str(&line) {
-                Ok(News::Child { group, mark }) => {
-                    groups.push(Pid::from_raw(group));
-                    marks.push(mark);
-                }
+                Ok(News::Starting(mark)) => marks.push(mark),
+                Ok(News::Group(group)) => groups.push(Pid::from_raw(group)),
                 Ok(News::Run(id)) => run_id = Some(id),
                 Ok(News::CancelSeen) => run_id = None,
                 Err(_) => {}
