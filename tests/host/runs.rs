@@ -89,7 +89,7 @@ fn a_run_that_is_killed_midway_finishes_in_a_new_conversation() {
     let daemon = lab.call("daemon.status", json!({}))["pid"].to_string();
     assert!(lab.command("kill").args(["-9", &daemon]).status().unwrap().success());
 
-    lab.script(&key(STEPS[1]), [say("A second try.")]);
+    lab.script(&key(STEPS[1]), [say("STATUS: DONE\nA second try.")]);
     lab.script("--resume", follow_the_plan(in_foreground));
     lab.claude(&format!("/orch:run --resume {}", run(&lab)["run_id"].as_str().unwrap()), &ACCEPT_EDITS);
 
