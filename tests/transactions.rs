@@ -33,8 +33,12 @@ const WAYS_OUT: [&str; 15] = [
     ".is_file()",
     ".canonicalize()",
 ];
-/// The plain data that a project's files are read into.
-const ALLOWED: &str = "use crate::project::{Config, Library, PipelineSet, Stack};";
+/// The plain data that a project's files are read into, a digest of a definition, and a constant.
+const ALLOWED: [&str; 3] = [
+    "use crate::project::{Config, Library, PipelineSet, Stack};",
+    "use crate::project::pipeline_version;",
+    "use crate::project::reports::SESSION_PREFIX;",
+];
 
 fn sources(folder: &Path) -> Vec<PathBuf> {
     let mut found = Vec::new();
@@ -56,7 +60,7 @@ fn no_module_under_the_writer_can_read_a_file() {
     let mut faults = Vec::new();
     for file in files {
         for line in fs::read_to_string(&file).unwrap().lines() {
-            if line != ALLOWED && WAYS_OUT.iter().any(|way| line.contains(way)) {
+            if !ALLOWED.contains(&line) && WAYS_OUT.iter().any(|way| line.contains(way)) {
                 faults.push(format!("{}: {}", file.display(), line.trim()));
             }
         }

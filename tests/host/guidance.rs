@@ -67,8 +67,8 @@ fn slash_commands_answer_the_user_or_steer_the_model() {
     assert_holds(sprint["result"].as_str().unwrap(), &["sprint mode is on"]);
     assert_eq!(sprint["num_turns"], 0);
 
-    // The blocked command left the protocol as the opening message, and one reply of the host's own.
-    lab.script(PROTOCOL, [say(""), call("Bash", json!({"command": "echo x > a.rs"}))]);
+    // The blocked command left the protocol as the opening message.
+    lab.script(PROTOCOL, [call("Bash", json!({"command": "echo x > a.rs"}))]);
     lab.claude(
         "/orch:spawn write unit tests for the cart",
         &["--resume", sprint["session_id"].as_str().unwrap(), "--allowedTools", "Bash"],
