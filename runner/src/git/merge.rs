@@ -126,7 +126,7 @@ fn fast_forward(target: &CommandRunner, commit: &str) -> anyhow::Result<()> {
     let mut in_the_way = Vec::new();
     for change in changes.iter().filter(|change| ledger.leaves_out(change) && incoming.contains(&change.path))
     {
-        if ledger.is_newer_than_preparation(&change.path) {
+        if ledger.needs_shelter(&change.path) {
             continue;
         }
         if change.is_new() {
