@@ -94,7 +94,8 @@ fn unscripted(request: &Value) -> Turn {
     let messages = request["messages"].as_array().into_iter().flatten();
     let asked: Vec<_> = messages.filter(|message| message["role"] == "user").map(text_of).collect();
     let report = replies(request).map(text_of).filter(|text| !["", "done"].contains(&text.trim())).last();
-    let is_sent_back = asked.last().is_some_and(|last| last.contains("orchd: your report was not accepted"));
+    // The host may ask for structured output after that, and the report is then given once more.
+    let is_sent_back = asked.iter().any(|text| text.contains("orchd: your report was not accepted"));
     let brief = format!("{} {}", text_of(&request["system"]), asked.first().cloned().unwrap_or_default());
     match report {
         Some(report) if is_sent_back && report.starts_with("STATUS: ") => say(report),
