@@ -6,7 +6,7 @@ use std::io::{BufRead, BufReader};
 use super::*;
 use crate::sandbox::stdout_of;
 
-fn at_a_terminal(sandbox: &Sandbox, args: &[&str]) -> String {
+pub(super) fn at_a_terminal(sandbox: &Sandbox, args: &[&str]) -> String {
     let terminal = File::options().read(true).write(true).open("/dev/ptmx").unwrap();
     stdout_of(sandbox.command(ORCHD).args(args).stdin(terminal).output().unwrap())
 }

@@ -358,5 +358,8 @@ fn an_approved_run_is_said_to_be_queued() {
     signal(worker.id(), Signal::SIGTERM);
     assert_eq!(worker.result(130)["ending"], "interrupted");
 
-    assert_holds(&sandbox.orchd(&["approve", &runs[0]]), &["is queued.", "`orchd work`"]);
+    assert_holds(
+        &super::approvals::at_a_terminal(&sandbox, &["approve", &runs[0]]),
+        &["is queued.", "`orchd work`"],
+    );
 }
