@@ -145,7 +145,8 @@ fn a_resumed_agent_gets_its_new_handoff_and_a_workflow_agent_is_tracked() {
     assert_holds(&lab.sent_to("TESTER"), &["Cart.tsx"]);
     let executions = session(&lab)["executions"].take();
     assert_eq!(column(&executions, "summary"), ["Second report.", "The form is in Cart.tsx.", "Flowed."]);
-    assert_eq!(column(&handoffs(&lab), "status"), ["unconfirmed", "delivered", "pending"]);
+    // The follow-up is added to the first handoff, which still waits.
+    assert_eq!(column(&handoffs(&lab), "status"), ["pending", "unconfirmed", "delivered"]);
 }
 
 #[test]

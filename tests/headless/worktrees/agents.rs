@@ -60,7 +60,7 @@ fn an_agent_in_a_steps_worktree_reads_a_long_report_and_its_files_are_found_afte
     );
     lab.script(
         "Make the cart",
-        [bash("tail -n1 .claude/orchd-reports/H-*"), write("cart.txt", "total"), say("STATUS: DONE")],
+        [bash("tail -n1 .claude/orchd-reports/*/*.md"), write("cart.txt", "total"), say("STATUS: DONE")],
     );
 
     let run = work(&lab, &IN_WORKTREE, WAITS);
