@@ -56,7 +56,7 @@ impl Connection {
 
     /// Never starts or replaces a daemon.
     pub fn existing(home: &Home) -> Result<Option<Self>> {
-        Ok(Wire::connect(&home.socket())?.map(|wire| Self::new(home, Some(wire), false)))
+        Ok(Wire::connect(home)?.map(|wire| Self::new(home, Some(wire), false)))
     }
 
     /// The first call has a short limit, so that a hung daemon does not leave a command silent.
@@ -135,7 +135,7 @@ impl Connection {
     }
 
     fn dial(&self) -> Result<Wire> {
-        match Wire::connect(&self.home.socket())? {
+        match Wire::connect(&self.home)? {
             Some(wire) => Ok(wire),
             None if self.starts_daemon => launch::start(&self.home, Instant::now() + DEFAULT_TIMEOUT),
             None => Err(Error::Closed),
@@ -143,8 +143,8 @@ impl Connection {
     }
 }
 
-/// A version that cannot be read is never taken for older.
-fn is_older(version: &str, than: &str) -> bool {
+/// Compares two releases of orchd. A version that cannot be read is never taken for older.
+pub fn is_older(version: &str, than: &str) -> bool {
     let parse = semver::Version::parse;
     matches!((parse(version), parse(than)), (Ok(version), Ok(than)) if version.cmp_precedence(&than).is_lt())
 }

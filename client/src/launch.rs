@@ -41,7 +41,7 @@ impl StartLock {
 pub fn start(home: &Home, deadline: Instant) -> Result<Wire> {
     until(deadline, || {
         let lock = StartLock::take(home)?;
-        match Wire::connect(&home.socket())? {
+        match Wire::connect(home)? {
             None if lock.is_some() => spawn_and_connect(home, deadline).map(Some),
             wire => Ok(wire),
         }
@@ -50,10 +50,9 @@ pub fn start(home: &Home, deadline: Instant) -> Result<Wire> {
 
 fn spawn_and_connect(home: &Home, deadline: Instant) -> Result<Wire> {
     let mut daemon = spawn(home)?;
-    let socket = home.socket();
     let wire = until(deadline, || {
         let exit = daemon.try_wait().ok().flatten();
-        match (Wire::connect(&socket)?, exit) {
+        match (Wire::connect(home)?, exit) {
             (None, Some(status)) => {
                 let said = daemon.stderr.take().and_then(|pipe| io::read_to_string(pipe).ok());
                 let said = said.filter(|said| !said.is_empty()).unwrap_or_else(|| status.to_string());

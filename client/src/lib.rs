@@ -11,6 +11,6 @@ pub mod spool;
 pub mod switch;
 mod wire;
 
-pub use connection::{Connection, connect};
+pub use connection::{Connection, connect, is_older};
 pub use error::{Error, Result};
 pub use launch::StartLock;

@@ -1,15 +1,18 @@
 //! JSON-RPC as lines on a socket, where no step outlasts its deadline.
 
+use std::fs::{File, TryLockError};
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
+use std::thread;
 use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::socket::{self, AddressFamily, SockFlag, SockType, UnixAddr};
+use orchd_proto::home::Home;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -17,6 +20,9 @@ use serde_json::value::RawValue;
 use crate::{Error, Result};
 
 const MAX_ANSWER_BYTES: u64 = 256 << 20;
+/// A daemon that is starting or dying also refuses, but not for this long.
+const TRIES_WHILE_REFUSED: u32 = 100;
+const PAUSE_AFTER_REFUSAL: Duration = Duration::from_millis(5);
 
 /// `ORCHD_DEADLINE_MS`, which makes clients more patient on a slow machine.
 pub fn chosen_deadline() -> Option<Duration> {
@@ -66,16 +72,23 @@ impl Write for Timed<UnixStream> {
 pub struct Wire(BufReader<Timed<UnixStream>>);
 
 impl Wire {
-    /// `None` if nothing listens at `path`.
-    pub fn connect(path: &Path) -> Result<Option<Self>> {
-        match connect_at_once(path) {
-            Ok(inner) => Ok(Some(Self(BufReader::new(Timed { inner, deadline: None })))),
-            Err(error) => match error.raw_os_error().map(Errno::from_raw) {
-                Some(Errno::ENOENT | Errno::ECONNREFUSED | Errno::ENOTSOCK) => Ok(None),
-                Some(Errno::EAGAIN) => Err(Error::Timeout),
-                _ => Err(Error::io("connect to", path)(error)),
-            },
+    /// `None` if no daemon listens.
+    pub fn connect(home: &Home) -> Result<Option<Self>> {
+        let path = home.socket();
+        for _ in 0..TRIES_WHILE_REFUSED {
+            let error = match connect_at_once(&path) {
+                Ok(inner) => return Ok(Some(Self(BufReader::new(Timed { inner, deadline: None })))),
+                Err(error) => error,
+            };
+            match error.raw_os_error().map(Errno::from_raw) {
+                // On macOS a full backlog is a refusal too, so only the lock tells a hung daemon from a dead one.
+                Some(Errno::ECONNREFUSED) if daemon_lives(home) => thread::sleep(PAUSE_AFTER_REFUSAL),
+                Some(Errno::ENOENT | Errno::ECONNREFUSED | Errno::ENOTSOCK) => return Ok(None),
+                Some(Errno::EAGAIN) => break,
+                _ => return Err(Error::io("connect to", &path)(error)),
+            }
         }
+        Err(Error::Timeout)
     }
 
     pub fn set_deadline(&mut self, deadline: Option<Instant>) {
@@ -145,6 +158,11 @@ pub fn request(method: &str, params: &impl Serialize) -> Result<Vec<u8>> {
     }
     line.push(b'\n');
     Ok(line)
+}
+
+fn daemon_lives(home: &Home) -> bool {
+    File::open(home.daemon_lock())
+        .is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }
 
 /// The standard library's `connect` would wait without end on a stopped daemon's full backlog.

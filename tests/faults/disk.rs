@@ -88,6 +88,17 @@ fn a_read_only_database_keeps_events_in_the_spool() {
     assert_eq!(user.events(), 2);
 }
 
+/// macOS keeps a service out of `~/Documents` in much this way.
+#[test]
+fn a_project_that_the_daemon_may_not_read_is_a_failure_with_a_remedy() {
+    let user = Unprivileged::new();
+    shell(&user.0, "chmod 100 project");
+    let report = user.command("orchd").arg("doctor").output().unwrap();
+    shell(&user.0, "chmod 700 project");
+    let printed = String::from_utf8(report.stdout).unwrap();
+    assert!(!report.status.success() && printed.contains("may not read this folder"), "{printed}");
+}
+
 #[test]
 fn another_user_is_not_answered() {
     use crate::transport::support::{Lines, STATUS};

@@ -133,6 +133,38 @@ fn a_retry_starts_after_what_the_last_attempt_left_is_gone() {
     assert_eq!(history(&work(&sandbox, &["run", "job"], 0)), "server: completed; a: failed completed");
 }
 
+/// macOS hides the environment of its own programs, as `env -i` does here.
+#[test]
+fn a_retry_ends_a_leftover_that_shows_no_environment() {
+    let sandbox = Sandbox::new();
+    pipeline(
+        &sandbox,
+        "
+  - id: a
+    retries: 1
+    run: |
+      if test -e pids; then ! ps -o stat= -p $(cat pids) | grep -v Z; exit; fi
+      env -i sh -c 'echo $$ > pids; exec sleep 600' > /dev/null 2>&1 &
+      until test -s pids; do sleep 0.05; done; exit 1
+",
+    );
+    assert_eq!(history(&work(&sandbox, &["run", "job"], 0)), "a: failed completed");
+}
+
+#[test]
+fn a_shell_that_shows_no_environment_is_ended_after_it_left_its_group_and_its_parent() {
+    // The parent lives through several of the watchdog's surveys.
+    let steps = r#"
+  - id: a
+    run: |
+      env -i perl -e 'setpgrp; exec qw(sleep 600)' > /dev/null 2>&1 &
+      echo $! > pids; sleep 5
+"#;
+    let (_sandbox, worker, pids) = begin_job(steps, 1);
+    result(worker.wait_with_output().unwrap(), 0);
+    assert!(!is_alive(pids[0]));
+}
+
 #[test]
 fn a_signal_to_the_watchdog_too_leaves_no_process() {
     let steps = "

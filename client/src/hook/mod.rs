@@ -62,7 +62,7 @@ fn survive_file_size_limit() {
 fn deliver(home: &Home, event: &mut HookEvent, began: Instant, patience: Duration) -> Result<Option<String>> {
     let mut deadline = began + patience;
     let mut attempt = || {
-        let mut wire = match Wire::connect(&home.socket())? {
+        let mut wire = match Wire::connect(home)? {
             Some(wire) => wire,
             None => {
                 deadline = began + patience * COLD_START_FACTOR;

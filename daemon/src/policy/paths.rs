@@ -39,8 +39,11 @@ impl AllowedPaths {
                 ));
             }
             let clean = clean.to_string_lossy();
-            let glob =
-                GlobBuilder::new(if clean == "." { "**" } else { &clean }).literal_separator(true).build();
+            let glob = GlobBuilder::new(if clean == "." { "**" } else { &clean })
+                .literal_separator(true)
+                // On macOS, `readme.md` is the file `README.md`.
+                .case_insensitive(cfg!(target_os = "macos"))
+                .build();
             set.add(glob.map_err(|error| BadPattern::new(written, error.kind()))?);
         }
         set.build().map(Self).map_err(|error| BadPattern::new(error.glob().unwrap_or_default(), error.kind()))

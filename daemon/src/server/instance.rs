@@ -2,8 +2,8 @@
 
 use std::fs::{self, File, TryLockError};
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{io, thread};
 
 use anyhow::{Context, bail, ensure};
 use listenfd::ListenFd;
@@ -39,6 +39,11 @@ impl Instance {
             ensure!(!is_serving, "a daemon is already running; `orchd serve --replace` takes its place");
             ensure!(Instant::now() < deadline, "a daemon that does not answer holds {}", path.display());
             thread::sleep(Duration::from_millis(5));
+        }
+        // Clients take a refusal under this lock for a hung daemon, so a dead one's socket goes at once.
+        let is_refused = |error: io::Error| error.kind() == io::ErrorKind::ConnectionRefused;
+        if activated.is_none() && UnixStream::connect(home.socket()).is_err_and(is_refused) {
+            _ = fs::remove_file(home.socket());
         }
         let files = vec![KnownFile::at(path)];
         Ok(Self { home: home.clone(), _lock: lock, activated, bound: None, files })

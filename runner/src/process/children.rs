@@ -9,8 +9,10 @@ use std::thread;
 
 use anyhow::{Context, anyhow};
 use nix::unistd::{Pid, setsid};
+use orchd_proto::envelope::STEP_VARIABLE;
 use orchd_proto::home::Home;
 
+use super::leftovers::Leftovers;
 use super::output::{OnLines, follow};
 use super::roll::{Roll, end_orphans};
 use super::stop::{Deadline, StopSignal};
@@ -23,6 +25,7 @@ pub struct Children {
     mark: String,
     watchdog: Watchdog,
     roll: OnceLock<Roll>,
+    leftovers: Leftovers,
     has_terminal: bool,
     pub stop: StopSignal,
 }
@@ -35,6 +38,7 @@ impl Children {
             watchdog: Watchdog::start(&mark)?,
             mark,
             roll: OnceLock::new(),
+            leftovers: Leftovers::default(),
             has_terminal: File::open("/dev/tty").is_ok(),
             stop: StopSignal::register()?,
         })
@@ -60,7 +64,7 @@ impl Children {
 
     /// Ends what a step's earlier attempts left in the background.
     pub fn end_earlier_attempts(&self, step_id: &str) {
-        sweep_step(&self.mark, step_id);
+        sweep_step(&self.mark, step_id, &self.leftovers.take(step_id));
     }
 
     /// Runs a command to its end. The deadline, or an error from `on_lines`, ends the command and all
@@ -96,7 +100,11 @@ impl Children {
             // A command may rightly end without reading it all, so an error is ignored.
             thread::spawn(move || stdin.write_all(input.as_bytes()));
         }
-        follow(child, deadline, on_lines).inspect_err(|_| sweep(&mark, &[group]))
+        let status = follow(child, deadline, on_lines).inspect_err(|_| sweep(&mark, &[group]))?;
+        if let Some(step_id) = step_of(command) {
+            self.leftovers.note(step_id, group);
+        }
+        Ok(status)
     }
 
     /// Gives the child a process group of its own, and no terminal on which it could wait.
@@ -124,6 +132,10 @@ impl Drop for Children {
             sweep(&self.mark, &self.roll.get().map(Roll::groups).unwrap_or_default());
         }
     }
+}
+
+fn step_of(command: &Command) -> Option<&str> {
+    command.get_envs().find(|(name, _)| *name == STEP_VARIABLE)?.1?.to_str()
 }
 
 fn cannot_start(command: &Command, error: io::Error) -> anyhow::Error {

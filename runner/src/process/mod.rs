@@ -3,6 +3,7 @@
 mod children;
 mod clock;
 mod commands;
+mod leftovers;
 mod log;
 mod output;
 mod roll;

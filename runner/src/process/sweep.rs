@@ -27,27 +27,58 @@ pub fn sweep(mark: &str, groups: &[Pid]) {
 /// The same for several marks.
 pub fn sweep_each(marks: &[String], groups: &[Pid]) {
     end(|pid, process| {
-        getpgid(Some(pid)).is_ok_and(|group| groups.contains(&group))
+        is_in(groups, pid)
             || variable(process, MARK_VARIABLE)
                 .is_some_and(|own| marks.iter().any(|mark| own.starts_with(mark)))
     });
 }
 
-/// Ends those of the marked processes that one step started, and their descendants.
-pub fn sweep_step(mark: &str, step_id: &str) {
-    end(|_, process| {
-        variable(process, MARK_VARIABLE).is_some_and(|own| own.starts_with(mark))
-            && variable(process, STEP_VARIABLE) == Some(step_id)
+/// Ends the members of `groups`, the marked processes that one step started, and their descendants.
+pub fn sweep_step(mark: &str, step_id: &str, groups: &[Pid]) {
+    end(|pid, process| {
+        is_in(groups, pid)
+            || (variable(process, MARK_VARIABLE).is_some_and(|own| own.starts_with(mark))
+                && variable(process, STEP_VARIABLE) == Some(step_id))
     });
+}
+
+pub fn members_of(groups: &[Pid]) -> Vec<Pid> {
+    let mut members = Vec::from_iter(family(outline(), |pid, _| is_in(groups, pid)));
+    members.retain(|pid| is_in(groups, *pid));
+    members
+}
+
+/// The groups of those descendants of `groups` that could not be found again once their parents are gone.
+/// They have left those groups, and show no environment, like the shells of macOS.
+pub fn unmarked_offshoots(groups: &[Pid]) -> HashSet<Pid> {
+    let shows_no_environment = |pid| {
+        let details = outline().with_environ(UpdateKind::Always);
+        inspect_with(details, pid, |process| process.environ().is_empty()) == Some(true)
+    };
+    let descendants = family(outline(), |pid, _| is_in(groups, pid)).into_iter();
+    let strays = descendants.filter(|pid| !is_in(groups, *pid) && shows_no_environment(*pid));
+    strays.filter_map(|pid| getpgid(Some(pid)).ok()).collect()
 }
 
 /// Asks `read` about one process, if that exists.
 pub fn inspect<T>(pid: Pid, read: impl FnOnce(&Process) -> T) -> Option<T> {
+    inspect_with(outline(), pid, read)
+}
+
+fn inspect_with<T>(details: ProcessRefreshKind, pid: Pid, read: impl FnOnce(&Process) -> T) -> Option<T> {
     let pid = sysinfo::Pid::from_u32(pid.as_raw().cast_unsigned());
     let mut system = System::new();
-    let details = ProcessRefreshKind::nothing().without_tasks();
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, details);
     system.process(pid).map(read)
+}
+
+/// What is cheap to read of a process: its name, parent, status and start.
+fn outline() -> ProcessRefreshKind {
+    ProcessRefreshKind::nothing().without_tasks()
+}
+
+fn is_in(groups: &[Pid], pid: Pid) -> bool {
+    getpgid(Some(pid)).is_ok_and(|group| groups.contains(&group))
 }
 
 fn variable<'a>(process: &'a Process, name: &str) -> Option<&'a str> {
@@ -56,10 +87,11 @@ fn variable<'a>(process: &'a Process, name: &str) -> Option<&'a str> {
 
 fn end(is_root: impl Fn(Pid, &Process) -> bool) {
     let started = AwakeInstant::now();
+    let details = outline().with_environ(UpdateKind::Always).with_cmd(UpdateKind::Always);
     let (mut asked, mut groups) = (HashSet::new(), HashSet::new());
     // A process that is stuck in the kernel outlasts even SIGKILL.
     while started.elapsed() < 2 * GRACE {
-        let left = family(|pid, process| {
+        let left = family(details, |pid, process| {
             asked.contains(&pid)
                 || getpgid(Some(pid)).is_ok_and(|group| groups.contains(&group))
                 || is_root(pid, process)
@@ -81,9 +113,7 @@ fn end(is_root: impl Fn(Pid, &Process) -> bool) {
 }
 
 /// The living processes that `is_root` picks, with their descendants.
-fn family(is_root: impl Fn(Pid, &Process) -> bool) -> HashSet<Pid> {
-    let details = ProcessRefreshKind::nothing().without_tasks();
-    let details = details.with_environ(UpdateKind::Always).with_cmd(UpdateKind::Always);
+fn family(details: ProcessRefreshKind, is_root: impl Fn(Pid, &Process) -> bool) -> HashSet<Pid> {
     let mut system = System::new();
     system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
 

@@ -8,7 +8,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use anyhow::Context;
@@ -21,9 +21,11 @@ use serde::{Deserialize, Serialize};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use sysinfo::ProcessStatus;
 
-use super::sweep::{inspect, sweep, sweep_each};
+use super::sweep::{inspect, sweep, sweep_each, unmarked_offshoots};
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
+/// Looking for offshoots reads the whole table of processes.
+const SURVEY_EVERY: Duration = Duration::from_secs(1);
 
 /// What a worker tells its watchdog, a line each.
 #[derive(Serialize, Deserialize)]
@@ -78,6 +80,7 @@ pub fn run_watchdog(mark: &str) {
     let (sender, receiver) = mpsc::channel();
     thread::spawn(move || io::stdin().lines().map_while(Result::ok).try_for_each(|line| sender.send(line)));
     let (mut groups, mut marks, mut run_id) = (Vec::new(), Vec::new(), None);
+    let mut surveyed = Instant::now();
     loop {
         match receiver.recv_timeout(LOOK_EVERY) {
             Ok(line) => match serde_json::from_str(&line) {
@@ -100,6 +103,10 @@ pub fn run_watchdog(mark: &str) {
         }
         // The id of an empty group may go to a stranger.
         groups.retain(|group| killpg(*group, None).is_ok());
+        if !groups.is_empty() && surveyed.elapsed() >= SURVEY_EVERY {
+            groups.extend(unmarked_offshoots(&groups));
+            surveyed = Instant::now();
+        }
     }
     sweep(mark, &groups);
 }

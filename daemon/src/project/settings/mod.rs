@@ -7,6 +7,7 @@ mod values;
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::{fs, io};
 
 use orchd_proto::home::Home;
 use orchd_proto::rpc::Problem;
@@ -39,6 +40,7 @@ pub struct Config {
 
 pub fn load(home: &Home, place: &ProjectLocation, inputs: &mut Inputs) -> Config {
     let mut merged = Merged::for_user(home, inputs);
+    merged.problems.extend(denied_access(&place.root));
     let mut project_names_folders = false;
     for file in place.checkouts().map(|checkout| checkout.join(paths::ORCHD_SETTINGS)) {
         if let Some(layer) = read_layer(&file, Some(place), home, inputs, &mut merged.problems) {
@@ -58,6 +60,20 @@ pub fn load(home: &Home, place: &ProjectLocation, inputs: &mut Inputs) -> Config
     problems.sort_by(|a, b| (&a.path, a.line).cmp(&(&b.path, b.line)));
     let edition = Edition::next();
     Config { settings, origins, problems, spawn_rules, allowed_paths, edition, project_names_folders }
+}
+
+/// The daemon may have fewer rights than the user's terminal. The project would then look empty to it.
+fn denied_access(root: &Path) -> Option<Problem> {
+    let error = fs::read_dir(root).err().filter(|error| error.kind() == io::ErrorKind::PermissionDenied)?;
+    let remedy = if cfg!(target_os = "macos") {
+        "Give orchd Full Disk Access in System Settings, under Privacy & Security, or remove the service with \
+         `orchd service uninstall`"
+    } else {
+        "Mend its permissions"
+    };
+    let message =
+        format!("orchd's daemon may not read this folder: {error}. {remedy}. Then run `orchd stop`.");
+    Some(problem(root, None, message))
 }
 
 pub fn load_for_user(home: &Home, inputs: &mut Inputs) -> Settings {

@@ -46,6 +46,8 @@ fn connect(path: &Path, flags: OpenFlags) -> rusqlite::Result<Connection> {
     // Without this, SQLite plans some cached statements again whenever a parameter changes.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     connection.busy_timeout(BUSY_TIMEOUT)?;
+    // On macOS a plain sync leaves data in the drive's cache, where a power cut could tear a checkpoint.
+    connection.pragma_update(None, "checkpoint_fullfsync", true)?;
     connection.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
     Ok(connection)
 }
@@ -127,6 +129,16 @@ mod tests {
     fn contents(path: &Path) -> (u32, u32) {
         let query = "SELECT user_version, (SELECT sum(a) FROM t) FROM pragma_user_version";
         Connection::open(path).unwrap().query_row(query, [], |row| row.try_into()).unwrap()
+    }
+
+    #[test]
+    fn whoever_checkpoints_flushes_the_drive() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("orchd.db");
+        for connection in [open_migrated(&path, &[FIRST]).unwrap(), open_checkpointer(&path).unwrap()] {
+            let setting = connection.pragma_query_value(None, "checkpoint_fullfsync", |row| row.get(0));
+            assert_eq!(setting, Ok(true));
+        }
     }
 
     #[test]
