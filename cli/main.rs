@@ -28,6 +28,9 @@ struct Cli {
 fn main() -> ExitCode {
     let matches = help::grouped(Cli::command()).get_matches();
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    if let Err(error) = setup::binaries::refresh_copies() {
+        eprintln!("orchd: hooks still use an older release: {}", output::printable(&format!("{error:#}")));
+    }
     cli.verb.run().unwrap_or_else(|error| {
         if output::reader_left(&error) {
             return ExitCode::SUCCESS;

@@ -1,6 +1,6 @@
 //! Whether orchd is registered, and whether the registrations still fit this binary.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use orchd_hosts::claude::settings::{self, HookEntry};
 use orchd_hosts::claude::{NAME, registration};
@@ -9,9 +9,9 @@ use serde_json::Value;
 
 use super::report::{Report, counted};
 use super::sources::{Origin, Source};
-use crate::setup::{Ledger, ScopeFiles, files, plugin};
+use crate::setup::{Ledger, ScopeFiles, binaries, files, plugin};
 
-/// Returns the handlers that are exactly what this binary registers.
+/// Returns the handlers that run what this binary registers.
 /// Only those may be probed: any other command could have come with a cloned project.
 pub fn check<'s>(report: &mut Report, sources: &'s [Source], home: &Home) -> Vec<(&'s Source, Value)> {
     let with_entries = sources.iter().filter(|source| !our_entries(&source.hooks).is_empty());
@@ -75,8 +75,7 @@ fn check_hooks(report: &mut Report, source: &Source) -> anyhow::Result<Option<Va
         Origin::Plugin(_) => plugin::events(),
     };
     let handler = registration::handler_in(&wanted);
-    let differs = |other: &Value| settings::COMMAND_KEYS.into_iter().any(|key| other[key] != handler[key]);
-    if let Some(other) = ours.iter().find(|entry| differs(entry.handler)) {
+    if let Some(other) = ours.iter().find(|entry| !runs_the_same(entry.handler, handler)) {
         let command = other.target().unwrap_or_default();
         report.warn(
             "hooks",
@@ -87,6 +86,10 @@ fn check_hooks(report: &mut Report, source: &Source) -> anyhow::Result<Option<Va
         );
         return Ok(None);
     }
+    let Some(registered) = ours.first().map(|entry| entry.handler) else { return Ok(None) };
+    if let Some(program) = direct_program(registered).filter(|program| !binaries::lasts(program)) {
+        report.warn("hooks", format!("{file} runs {}, which an upgrade may remove", program.display()), &fix);
+    }
     let outdated = wanted.iter().filter(|(event, group)| {
         let entries: Vec<_> = ours.iter().filter(|entry| entry.event == *event).collect();
         !matches!(entries[..], [entry] if entry.has_matcher_of(group))
@@ -95,7 +98,19 @@ fn check_hooks(report: &mut Report, source: &Source) -> anyhow::Result<Option<Va
         "" => report.ok("hooks", format!("{} in {file}", counted(wanted.len(), "event"))),
         events => report.fail("hooks", format!("{file} has no single, current entry for {events}"), fix),
     }
-    Ok(Some(handler.clone()))
+    Ok(Some(registered.clone()))
+}
+
+/// Links and copies give one installation several paths.
+fn runs_the_same(found: &Value, wanted: &Value) -> bool {
+    settings::COMMAND_KEYS.into_iter().all(|key| found[key] == wanted[key])
+        || (found["args"] == wanted["args"]
+            && direct_program(found).is_some_and(|program| binaries::is_ours(&program, "orch-hook")))
+}
+
+/// What a handler runs without a shell.
+fn direct_program(handler: &Value) -> Option<PathBuf> {
+    settings::program(handler).filter(|_| !settings::runs_in_shell(handler)).map(PathBuf::from)
 }
 
 fn check_server(report: &mut Report, scope_files: &ScopeFiles) -> anyhow::Result<()> {

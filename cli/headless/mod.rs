@@ -3,6 +3,7 @@
 pub mod answer;
 pub mod batch;
 pub mod flags;
+pub mod job_summary;
 mod news;
 pub mod preview;
 pub mod progress;

@@ -77,7 +77,7 @@ fn describe_detached(worker: &DetachedWorker) -> String {
     )
 }
 
-fn describe_stopped(stopped: &StoppedRun) -> String {
+pub(super) fn describe_stopped(stopped: &StoppedRun) -> String {
     let run = &stopped.run;
     let stub = if run.stub { " with a stub" } else { "" };
     let mut lines =

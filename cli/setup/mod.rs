@@ -1,5 +1,6 @@
 //! Registers orchd with the host and the service manager, and takes it out again.
 
+pub mod binaries;
 mod block;
 pub mod files;
 mod hooks;

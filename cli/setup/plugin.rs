@@ -1,13 +1,12 @@
 //! What orchd registers: the plugin's own files, adapted to a scope.
 
-use std::env;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, ensure};
 use include_dir::{Dir, include_dir};
 use orchd_hosts::claude::registration;
 use serde_json::{Map, Value};
 
+use super::binaries;
 use super::scope_files::{Scope, utf8};
 
 const HOOKS: &str = include_str!("../../plugin/hooks/hooks.json");
@@ -19,23 +18,14 @@ pub const COMMAND_MARK: &str = "# Managed by `orchd init`. Delete this line to k
 
 const READ_ONLY_TOOLS: [&str; 5] = ["decide_spawn", "find_agent", "build_prompt", "run_status", "read_notes"];
 
-/// The installed binary `name`, beside the running one.
-pub fn binary(name: &str) -> anyhow::Result<PathBuf> {
-    let running =
-        env::current_exe().and_then(|path| path.canonicalize()).context("cannot find orchd's binary")?;
-    let path = running.with_file_name(name);
-    ensure!(path.is_file(), "{} is missing: keep orchd and orch-hook in one folder", path.display());
-    Ok(path)
-}
-
-/// For each event, the plugin's matcher group.
+/// For each event, the plugin's first matcher group. A further one is for the plugin alone.
 pub fn events() -> Map<String, Value> {
     registration::groups_in(&serde_json::from_str(HOOKS).expect("the embedded hooks are JSON"))
 }
 
 /// The same for a scope. A shared file keeps the guarded shell command; a private one needs no shell.
 pub fn events_for(scope: Scope) -> anyhow::Result<Map<String, Value>> {
-    let hook = binary("orch-hook")?;
+    let hook = binaries::path("orch-hook")?;
     let mut events = events();
     match scope {
         Scope::Project => registration::rename_handlers(&mut events, scope.name()),
@@ -49,7 +39,7 @@ pub fn events_for(scope: Scope) -> anyhow::Result<Map<String, Value>> {
 pub fn server_for(scope: Scope) -> anyhow::Result<Value> {
     match scope {
         Scope::Project => Ok(portable_server()),
-        Scope::Local | Scope::User => Ok(registration::server_at(utf8(&binary("orchd")?)?)),
+        Scope::Local | Scope::User => Ok(registration::server_at(utf8(&binaries::path("orchd")?)?)),
     }
 }
 

@@ -9,9 +9,11 @@ use orchd_client::Connection;
 use orchd_proto::home::Home;
 
 /// What orchd puts in the folder. `ORCHD_HOME` may name one that holds other things too.
-const OWN_NAMES: [&str; 11] = [
+const OWN_NAMES: [&str; 13] = [
+    super::binaries::COPIES,
     "config.toml",
     "installs.json",
+    "labels",
     "last-good",
     "log",
     "notice.txt",

@@ -7,7 +7,7 @@ use orchd_proto::rpc::ProtocolGet;
 use serde_json::{Value, json};
 
 use crate::output;
-use crate::setup::{self, Extras, Plan, Scope, ScopeFiles, files, plugin};
+use crate::setup::{self, Extras, Plan, Scope, ScopeFiles, binaries, files, plugin};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -44,6 +44,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
     let mut plan = Plan::new(args.dry_run)?;
     setup::install(&mut plan, &scope_files, &Extras { mcp: !args.no_mcp, allow_rules, protocol })?;
+    // The shared scope names no path.
+    if scope != Scope::Project {
+        plan.notes.extend(binaries::provide(args.dry_run)?);
+    }
     let mut lines = plan.carry_out()?;
     if lines.is_empty() {
         lines.push(format!("orchd is already registered in {}.", scope_files.settings.display()));

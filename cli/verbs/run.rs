@@ -1,10 +1,12 @@
 use std::env;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Context;
 use orchd_runner::StartRequest;
 
 use crate::headless::flags::DriveFlags;
+use crate::headless::job_summary::JobSummary;
 use crate::headless::progress::Progress;
 use crate::headless::{batch, preview, summary};
 use crate::output::Format;
@@ -32,6 +34,9 @@ pub struct Args {
     /// What the worktree is cut from, and where a pull request goes. Implies --worktree [default: runs.base_branch]
     #[arg(long, value_name = "BRANCH")]
     base: Option<String>,
+    /// Add the result to this file as Markdown, as for a CI job's summary
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["detach", "queue", "dry_run"])]
+    summary: Option<PathBuf>,
     #[command(flatten)]
     drive: DriveFlags,
     #[command(flatten)]
@@ -54,7 +59,13 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         return args.format.print(&orchd_runner::dry_run(&request)?, preview::dry_run);
     }
     let progress = Progress::new(args.format);
-    summary::print(&orchd_runner::start(request, &progress)?, &progress, args.format)
+    let job_summary = args.summary.as_deref().map(JobSummary::open).transpose()?;
+    let outcome = orchd_runner::start(request, &progress);
+    if let Some(Err(error)) = job_summary.map(|job_summary| job_summary.add(&outcome)) {
+        // The exit status is the run's.
+        eprintln!("orchd: {error:#}");
+    }
+    summary::print(&outcome?, &progress, args.format)
 }
 
 fn request(args: &Args, task: String) -> anyhow::Result<StartRequest> {

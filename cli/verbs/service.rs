@@ -51,8 +51,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let each_file = |verb| service.files.iter().map(move |(path, _)| format!("{verb} {}\n", path.display()));
     match args.action {
         Action::Install => {
-            service.install()?;
-            output::print(&(each_file("Wrote").collect::<String>() + "The service is active."))
+            let notes = service.install()?.join("\n");
+            output::print(&(each_file("Wrote").collect::<String>() + "The service is active.\n" + &notes))
         }
         Action::Uninstall if !service.is_installed() => output::print("No service is installed."),
         Action::Uninstall => {

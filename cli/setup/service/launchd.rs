@@ -1,10 +1,15 @@
 use std::path::PathBuf;
+use std::thread;
+use std::time::{Duration, Instant};
 
+use anyhow::ensure;
 use nix::unistd::getuid;
 
-use super::{Facts, Manager, fill, plain, run, user_home};
+use super::{Facts, Manager, fill, plain, printed_by, run, user_home};
 
 const AGENT: &str = include_str!("../../../launchd/orchd.plist");
+/// launchd kills a job that has not stopped after 20 seconds.
+const PATIENCE: Duration = Duration::from_secs(30);
 
 pub struct Launchd;
 
@@ -24,11 +29,17 @@ impl Manager for Launchd {
     }
 
     fn start(&self) -> anyhow::Result<()> {
-        run("launchctl", &["bootstrap", &domain(), &plain(&plist()?)?])
+        run("launchctl", &["bootstrap", &domain(), &plain(&plist()?)?])?;
+        wait_until("start", || self.is_active())
     }
 
     fn stop(&self) -> anyhow::Result<()> {
-        if self.is_active() { run("launchctl", &["bootout", &agent()]) } else { Ok(()) }
+        if !self.is_loaded() {
+            return Ok(());
+        }
+        // This returns while the job is still on its way out, and until it is gone `bootstrap` fails.
+        let asked = run("launchctl", &["bootout", &agent()]);
+        wait_until("stop", || !self.is_loaded()).or_else(|late| asked.and(Err(late)))
     }
 
     /// launchd reads the file when the agent starts.
@@ -36,9 +47,36 @@ impl Manager for Launchd {
         Ok(())
     }
 
-    fn is_active(&self) -> bool {
+    fn is_loaded(&self) -> bool {
         run("launchctl", &["print", &agent()]).is_ok()
     }
+
+    /// A job stays loaded after `orchd stop`, and while it fails to start.
+    fn is_active(&self) -> bool {
+        let printed = printed_by("launchctl", &["print", &agent()]).unwrap_or_default();
+        // The job's own state comes before those of its parts.
+        printed.lines().find_map(|line| line.trim().strip_prefix("state = ")) == Some("running")
+    }
+
+    fn advice(&self) -> Option<&'static str> {
+        Some(
+            "macOS may keep a service out of Documents, Desktop, Downloads, iCloud Drive and other volumes. \
+             If a project is there, run `orchd doctor` in it.",
+        )
+    }
+}
+
+fn wait_until(action: &str, is_done: impl Fn() -> bool) -> anyhow::Result<()> {
+    let deadline = Instant::now() + PATIENCE;
+    while !is_done() {
+        ensure!(
+            Instant::now() < deadline,
+            "launchd did not {action} the service; `launchctl print {}` shows its state",
+            agent()
+        );
+        thread::sleep(Duration::from_millis(100));
+    }
+    Ok(())
 }
 
 fn plist() -> anyhow::Result<PathBuf> {

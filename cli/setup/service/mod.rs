@@ -10,7 +10,7 @@ use orchd_proto::home::Home;
 use regex::{Captures, Regex};
 
 use super::scope_files::utf8;
-use super::{files, plugin};
+use super::{binaries, files};
 
 mod launchd;
 mod systemd;
@@ -27,7 +27,12 @@ pub trait Manager {
     fn stop(&self) -> anyhow::Result<()>;
     /// Tells the manager that its files have changed.
     fn reload(&self) -> anyhow::Result<()>;
+    /// Whether the manager has taken the service on, even if it does not serve now.
+    fn is_loaded(&self) -> bool;
+    /// Whether a client would reach the service's daemon.
     fn is_active(&self) -> bool;
+    /// What the user should know after an installation.
+    fn advice(&self) -> Option<&'static str>;
 }
 
 /// What the templates are filled with.
@@ -57,19 +62,22 @@ impl Service {
             }
         }
         let facts =
-            Facts { program: plain(&plugin::binary("orchd")?)?, socket: plain(&home.socket())?, environment };
+            Facts { program: plain(&binaries::path("orchd")?)?, socket: plain(&home.socket())?, environment };
         Ok(Self { manager, home, files: manager.files(&facts)? })
     }
 
-    pub fn install(&self) -> anyhow::Result<()> {
+    /// Returns notes for the user.
+    pub fn install(&self) -> anyhow::Result<Vec<String>> {
         self.manager.reach().context("no service was installed, and orchd starts itself without one")?;
         self.home.create().with_context(|| format!("cannot use {}", self.home.dir().display()))?;
-        if self.manager.is_active() {
+        let copied = binaries::provide(false)?;
+        if self.manager.is_loaded() {
             self.manager.stop()?;
         }
         self.files.iter().try_for_each(|(path, text)| files::write(path, text))?;
         self.manager.reload()?;
-        self.manager.start()
+        self.manager.start()?;
+        Ok(copied.into_iter().chain(self.manager.advice().map(String::from)).collect())
     }
 
     pub fn uninstall(&self) -> anyhow::Result<()> {
@@ -118,9 +126,13 @@ fn fill(template: &str, values: &[(&str, String)]) -> String {
 }
 
 fn run(program: &str, args: &[&str]) -> anyhow::Result<()> {
+    printed_by(program, args).map(drop)
+}
+
+fn printed_by(program: &str, args: &[&str]) -> anyhow::Result<String> {
     let output = Command::new(program).args(args).stdin(Stdio::null()).output();
     let output = output.with_context(|| format!("cannot run {program}"))?;
     let said = String::from_utf8_lossy(&output.stderr);
     ensure!(output.status.success(), "`{program} {}` failed: {}", args.join(" "), said.trim());
-    Ok(())
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }

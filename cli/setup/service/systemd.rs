@@ -39,8 +39,16 @@ impl Manager for Systemd {
         systemctl(&["daemon-reload"])
     }
 
+    fn is_loaded(&self) -> bool {
+        self.is_active()
+    }
+
     fn is_active(&self) -> bool {
         systemctl(&["is-active", "orchd.socket"]).is_ok()
+    }
+
+    fn advice(&self) -> Option<&'static str> {
+        None
     }
 }
 
