@@ -109,7 +109,27 @@ fn slash_commands_reach_a_worktree_and_the_model_cannot_invoke_them() {
 }
 
 #[test]
-fn without_orchd_the_plugin_is_silent() {
+fn without_orchd_the_plugin_says_once_how_to_get_it() {
+    const NOTICE: &str = "does nothing until orchd and orch-hook are on the PATH";
+    let mut lab = Lab::new();
+    install_plugin(&lab);
+    let tmux = shell(&lab, "command -v tmux", &[]);
+    std::os::unix::fs::symlink(tmux.trim(), lab.root.join("bin/tmux")).unwrap();
+    let path = format!("{}/bin:/usr/bin:/bin", lab.root.display());
+    lab.env.push(("PATH".into(), path));
+    // A session that nobody watches does not use the notice up.
+    lab.claude("hello", &[]);
+
+    lab.interactive(&[]).wait_for(NOTICE);
+    lab.script("AGAIN", [say("Hello again.")]);
+    let second = lab.interactive(&[]);
+    second.enter("AGAIN");
+    assert!(!second.wait_for("Hello again.").contains(NOTICE));
+    assert!(!lab.sent_to("AGAIN").contains(NOTICE));
+}
+
+#[test]
+fn without_orchd_the_plugin_is_silent_in_a_headless_session() {
     let mut lab = Lab::new();
     install_plugin(&lab);
     let path = format!("{}/bin:/usr/bin:/bin", lab.root.display());

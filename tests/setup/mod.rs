@@ -1,4 +1,4 @@
-//! `init`, `uninstall`, the plugin, `service` and `doctor`.
+//! The packages, `init`, `uninstall`, the plugin, `service` and `doctor`.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -6,13 +6,18 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::sandbox::{HOOK, ORCHD, Sandbox, answer_of, feed};
+use crate::sandbox::{HOOK, ORCHD, Sandbox, answer_of, feed, stdout_of};
 
 mod doctor;
 mod host;
 mod init;
+mod job_summary;
+mod macos;
+mod packages;
+mod registry;
 mod service;
 mod uninstall;
+mod upgrades;
 
 const LOCAL: &str = ".claude/settings.local.json";
 const SHARED: &str = ".claude/settings.json";
@@ -30,6 +35,33 @@ fn install_binaries(sandbox: &Sandbox, folder: &str) -> PathBuf {
     // A copy made by this process could be open for writing in another test's fork, and so be busy.
     assert!(sandbox.command("/bin/cp").args([ORCHD, HOOK]).arg(&folder).status().unwrap().success());
     folder.join("orchd")
+}
+
+/// It is as long as this release's, so that it can take that one's place in a binary.
+fn older_version() -> String {
+    orchd_proto::VERSION.replace(|character: char| character.is_ascii_digit(), "0")
+}
+
+/// The same as [`install_binaries`], with binaries that take themselves for an older release.
+fn install_older_binaries(sandbox: &Sandbox, folder: &str) -> PathBuf {
+    let orchd = install_binaries(sandbox, folder);
+    let script = r#"cd "$1"
+        perl -0777 -pi -e "s/\Q$2\E/$3/g" orchd orch-hook
+        if [ "$(uname)" = Darwin ]; then codesign --force --sign - orchd orch-hook; fi"#;
+    let folder = orchd.parent().unwrap().to_str().unwrap();
+    shell(sandbox, script, &[folder, orchd_proto::VERSION, &older_version()]);
+    orchd
+}
+
+/// Runs a script, which must succeed, and returns its output.
+#[track_caller]
+fn shell(sandbox: &Sandbox, script: &str, args: &[&str]) -> String {
+    stdout_of(sandbox.command("/bin/sh").args(["-ec", script, "sh"]).args(args).output().unwrap())
+}
+
+/// A handler that `orchd init` wrote.
+fn registered_hook(sandbox: &Sandbox) -> Value {
+    read_json(sandbox, LOCAL)["hooks"]["Stop"][0]["hooks"][0].take()
 }
 
 /// Puts a shell script on the sandbox's `PATH`.

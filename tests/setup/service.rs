@@ -10,7 +10,24 @@ const MANAGER: &str = r#"echo "$*" >> "$HOME/calls"
 case "$*" in
   *' enable '* | bootstrap*) touch "$HOME/active" ;;
   *disable* | bootout*) rm -f "$HOME/active" ;;
-  *is-active* | print*/orchd) test -e "$HOME/active" ;;
+  *is-active* | print*/orchd) test -e "$HOME/active" && echo 'state = running' ;;
+esac"#;
+
+/// A `launchctl` whose job takes three looks to start, and as many to go.
+const SLOW_LAUNCHD: &str = r#"cd "$HOME"
+case $1 in
+  bootstrap)
+    if test -s states; then echo 'Bootstrap failed: 5: Input/output error' >&2; exit 5; fi
+    printf '%s\n' xpcproxy xpcproxy running > states ;;
+  bootout) printf '%s\n' SIGTERMed SIGTERMed gone > states ;;
+  print)
+    case $2 in */orchd) ;; *) exit 0 ;; esac
+    state=$(head -n 1 states 2>/dev/null)
+    case $state in
+      '' | gone) rm -f states; exit 113 ;;
+      xpcproxy | SIGTERMed) tail -n +2 states > later; mv later states ;;
+    esac
+    printf '%s = {\n\tstate = %s\n\tcoalition = {\n\t\tstate = active\n\t}\n}\n' "$2" "$state" ;;
 esac"#;
 
 fn status(sandbox: &Sandbox, manager: &str) -> (bool, Value) {
@@ -41,6 +58,25 @@ fn install_status_and_uninstall_drive_the_manager() {
         sandbox.orchd(&["service", "uninstall", "--manager", manager]);
         assert!(!Path::new(file).exists() && !sandbox.home.join("active").exists());
     }
+}
+
+#[test]
+fn launchd_is_waited_for_and_a_loaded_job_is_not_taken_for_a_running_one() {
+    let sandbox = Sandbox::new();
+    install_script(&sandbox, "launchctl", SLOW_LAUNCHD);
+    let (install, states) = (["service", "install", "--manager", "launchd"], sandbox.home.join("states"));
+    for _ in 0..2 {
+        assert!(sandbox.orchd(&install).contains("Documents"));
+        assert_eq!(sandbox.read(&states), "running\n");
+    }
+
+    sandbox.write(&states, "not running\n");
+    assert!(!status(&sandbox, "launchd").0);
+    sandbox.orchd(&install);
+    assert!(status(&sandbox, "launchd").0);
+
+    sandbox.orchd(&["service", "uninstall", "--manager", "launchd"]);
+    assert!(!states.exists());
 }
 
 #[test]
