@@ -10,6 +10,7 @@ mod host;
 mod host_words;
 mod imports;
 mod lab;
+mod manual;
 mod queries;
 mod sandbox;
 mod setup;
