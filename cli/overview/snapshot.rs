@@ -79,7 +79,11 @@ impl Activity {
         let is_latest = |session_id: &String| latest.as_ref() == Some(session_id);
         let mut sessions = match scope.session_id {
             Some(_) => activity.session.into_iter().collect(),
-            None => daemon.call(&SessionList { cwd: cwd.clone(), page: page(100) })?.sessions,
+            None => {
+                daemon
+                    .call(&SessionList { cwd: cwd.clone(), page: page(100), ..SessionList::default() })?
+                    .sessions
+            }
         };
         sessions.retain(|Session { session_id, .. }| {
             is_latest(session_id) || executions.iter().any(|one| one.session_id == *session_id)

@@ -1,7 +1,7 @@
 //! Agents as a tree, each under the one that spawned it.
 
 use jiff::Timestamp;
-use orchd_proto::rpc::{Execution, ExecutionStatus};
+use orchd_proto::rpc::{Execution, ExecutionStatus, WorkPeriod};
 
 use super::paint::{DIM, Line, PLAIN, sign, tokens};
 use crate::views::words::duration;
@@ -35,11 +35,11 @@ fn descend<'a>(
 }
 
 fn facts(execution: &Execution) -> Line {
-    let end = execution.ended_at.unwrap_or_else(Timestamp::now);
-    let milliseconds = match execution.duration_ms {
-        Some(reported) if !execution.status.is_open() => reported,
-        _ => end.duration_since(execution.started_at).as_millis().try_into().unwrap_or(0),
+    let so_far = |period: &WorkPeriod| {
+        let end = period.ended_at.unwrap_or_else(Timestamp::now);
+        u64::try_from(end.duration_since(period.started_at).as_millis()).unwrap_or(0)
     };
+    let milliseconds = execution.duration_ms.unwrap_or_else(|| execution.periods.iter().map(so_far).sum());
     let state = match (execution.status, execution.tokens) {
         (ExecutionStatus::Completed, Some(used)) => Line::of(PLAIN, format!("{} tokens", tokens(used))),
         (status, _) => Line::of(sign(status).1, status.to_string().replace('_', " ")),

@@ -23,10 +23,11 @@ pub struct Args {
 pub fn run(Args { query, reach, limit, format }: Args) -> Result<ExitCode> {
     let mut daemon = orchd_client::connect()?;
     let query = (!query.is_empty()).then(|| query.join(" "));
-    let list = DecisionList { scope: reach.scope(&mut daemon)?, query, page: limit.page() };
-    format.print(&daemon.call(&list)?, |Decisions { decisions }| {
+    let list =
+        DecisionList { scope: reach.scope(&mut daemon)?, query, statuses: Vec::new(), page: limit.page() };
+    format.print(&daemon.call(&list)?, |Decisions { decisions, total }| {
         if !decisions.is_empty() {
-            return paragraphs(decisions.iter().map(describe).chain([limit.more(decisions.len())]));
+            return paragraphs(decisions.iter().map(describe).chain([limit.rest(*total)]));
         }
         limit.empty(match list.query {
             Some(_) => reach.none("decisions with all those words"),

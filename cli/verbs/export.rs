@@ -79,8 +79,9 @@ pub fn run(Args { reach, .. }: Args) -> Result<ExitCode> {
     let handoffs = |page| Ok(daemon.call(&HandoffList { scope: scope.clone(), page })?.handoffs);
     every(handoffs, |handoff| &handoff.id)?.iter().try_for_each(|handoff| Line::Handoff(handoff).write())?;
 
-    let decisions =
-        |page| Ok(daemon.call(&DecisionList { scope: scope.clone(), query: None, page })?.decisions);
+    let decisions = |page| {
+        Ok(daemon.call(&DecisionList { scope: scope.clone(), page, ..DecisionList::default() })?.decisions)
+    };
     let decisions = every(decisions, |decision| &decision.id)?;
     decisions.iter().try_for_each(|decision| Line::Decision(decision).write())?;
 

@@ -33,8 +33,8 @@ enum Shape {
 pub fn run(Args { reach, limit, shape, format }: Args) -> Result<ExitCode> {
     let mut daemon = orchd_client::connect()?;
     let scope = reach.scope(&mut daemon)?;
-    format.print(&daemon.call(&HandoffList { scope, page: limit.page() })?, |Handoffs { handoffs }| {
-        let more = limit.more(handoffs.len());
+    format.print(&daemon.call(&HandoffList { scope, page: limit.page() })?, |Handoffs { handoffs, total }| {
+        let more = limit.rest(*total);
         let remark = |opener: &str| if more.is_empty() { String::new() } else { format!("{opener} {more}") };
         match shape {
             Shape::Mermaid => graph(handoffs).mermaid() + &remark("%%"),

@@ -25,14 +25,6 @@ impl Limit {
         Page { limit: Some(self.limit), offset: Some(self.offset) }
     }
 
-    /// How to see the next page, when this one was full.
-    pub fn more(self, shown: usize) -> String {
-        if shown < self.limit as usize {
-            return String::new();
-        }
-        format!("There may be more: add --offset {}", self.offset.saturating_add(self.limit))
-    }
-
     /// How to see the next page of a listing whose total is known.
     pub fn rest(self, total: u64) -> String {
         let next = u64::from(self.offset) + u64::from(self.limit);
@@ -65,7 +57,7 @@ pub fn every<T>(mut fetch: impl FnMut(Page) -> Result<Vec<T>>, id: impl Fn(&T) -
 /// The sessions of a project or of all, the last active first.
 pub fn sessions(daemon: &mut Connection, cwd: Option<PathBuf>) -> Result<Vec<Session>> {
     every(
-        |page| Ok(daemon.call(&SessionList { cwd: cwd.clone(), page })?.sessions),
+        |page| Ok(daemon.call(&SessionList { cwd: cwd.clone(), page, ..SessionList::default() })?.sessions),
         |session| &session.session_id,
     )
 }

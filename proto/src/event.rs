@@ -170,6 +170,7 @@ pub enum Tool {
     /// A message to another agent, by id or by name.
     Message {
         to: String,
+        text: String,
     },
     /// The whole task list at once.
     TaskList(Vec<TaskChange>),

@@ -44,19 +44,18 @@ fn stops(count: usize) -> Vec<Value> {
 #[test]
 fn idle_sessions_go_as_events_arrive_and_their_decisions_stay() {
     let sandbox = with_retention("days = 30");
-    send_aged(
-        &sandbox,
-        "old",
-        31,
-        subagent_events("a", "Choose.", "Decided on Postgres.").into_iter().chain(stops(250)),
-    );
+    let report = format!("Decided on Postgres. {} Not on MySQL.", "It scales. ".repeat(900));
+    send_aged(&sandbox, "old", 31, subagent_events("a", "Choose.", &report).into_iter().chain(stops(250)));
     send_aged(&sandbox, "woken", 31, stops(1));
     send_aged(&sandbox, "woken", 0, stops(1));
     send_aged(&sandbox, "recent", 29, stops(744));
     await_prunings(&sandbox, 2);
     assert_eq!(session_ids(&sandbox), ["recent", "woken"]);
     assert_eq!(sandbox.stored_events(), 746);
-    assert_eq!(sandbox.call("decision.list", json!({}))["decisions"].as_array().unwrap().len(), 1);
+    let search = |query: &str| sandbox.call("decision.list", json!({"query": query}));
+    assert_eq!(search("")["total"], 1);
+    assert_eq!(search("postg")["decisions"][0]["is_pruned"], true);
+    assert_eq!(search("mysql")["total"], 0, "only the start of a report outlives its session");
 }
 
 #[test]

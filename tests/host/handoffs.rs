@@ -145,6 +145,9 @@ fn a_resumed_agent_gets_its_new_handoff_and_a_workflow_agent_is_tracked() {
     assert_holds(&lab.sent_to("TESTER"), &["Cart.tsx"]);
     let executions = session(&lab)["executions"].take();
     assert_eq!(column(&executions, "summary"), ["Second report.", "The form is in Cart.tsx.", "Flowed."]);
+    let resumed = lab.call("execution.get", json!({"id": executions[0]["id"]}));
+    assert_eq!(column(&resumed["messages"], "text"), ["Once more."]);
+    assert_eq!(resumed["periods"][1]["started_at"], resumed["messages"][0]["time"]);
     // The follow-up is added to the first handoff, which still waits.
     assert_eq!(column(&handoffs(&lab), "status"), ["pending", "unconfirmed", "delivered"]);
 }

@@ -6,11 +6,14 @@ mod commands;
 mod config;
 mod export;
 mod history;
+mod listings;
 mod mcp;
 mod mcp_host;
 mod notes;
 mod pipelines;
 mod runs;
+mod search;
+mod states;
 
 use serde_json::{Value, json};
 

@@ -9,8 +9,14 @@ use crate::policy::execution::{Call, Ending, Execution, Launch, Work};
 use crate::policy::handoff::Delivery;
 use crate::policy::redact::redact;
 
+/// What it ended with, redacted.
+pub struct LastWords {
+    report: String,
+    error: Option<String>,
+}
+
 pub struct Completion {
-    pub ending: Ending,
+    pub ending: LastWords,
     pub tokens: Option<u64>,
     pub files_changed: Vec<String>,
 }
@@ -52,18 +58,20 @@ pub fn prepare(context: &mut Context, call_id: &str, request: Request) -> Result
 }
 
 pub fn complete(context: &Context, execution: &mut Execution, completion: Completion) -> Result<()> {
+    // A worker has no count for an attempt that was cut short, and gives 0.
+    let tokens = completion.tokens.filter(|tokens| *tokens > 0 || execution.step().is_none());
     if let Some(work) = &mut execution.work {
-        work.end(context.now, completion.ending);
-        work.measure(completion.tokens, None);
+        match completion.ending {
+            LastWords { report, error: None } => work.end(context.now, Ending::Report(report)),
+            LastWords { report, error: Some(error) } => work.fail_after_reporting(context.now, report, error),
+        }
+        work.measure(tokens, None);
         work.files_changed.extend(completion.files_changed);
     }
     context.transaction.save_execution(execution)
 }
 
 /// Redacted now, since a summary could cut a key short of its pattern.
-pub fn ending(report: &str, error: Option<&str>) -> Ending {
-    error.map_or_else(
-        || Ending::Report(redact(report).into_owned()),
-        |error| Ending::Error(redact(error).into_owned()),
-    )
+pub fn ending(report: &str, error: Option<&str>) -> LastWords {
+    LastWords { report: redact(report).into_owned(), error: error.map(|error| redact(error).into_owned()) }
 }

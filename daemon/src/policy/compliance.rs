@@ -1,6 +1,8 @@
 //! Whether a prompt has agent context, and the rates that follow.
 
-use orchd_proto::rpc::Counters;
+use std::collections::HashMap;
+
+use orchd_proto::rpc::{Counters, UnmatchedGroup, UnmatchedSpawn};
 
 use super::brief::{AGENT_CONTEXT, TASK};
 use super::catalog::Catalog;
@@ -31,4 +33,17 @@ pub fn with_rates(counts: Counters) -> Counters {
         unaided_rate: percentage(counts.compliant_calls - counts.repaired_calls, counts.total_task_calls),
         ..counts
     }
+}
+
+/// Groups spawns that are newest first. Tasks that differ only in numbers or letter case are one.
+pub fn group_by_task(spawns: &[UnmatchedSpawn]) -> Vec<UnmatchedGroup> {
+    let mut groups: HashMap<String, UnmatchedGroup> = HashMap::new();
+    for UnmatchedSpawn { time, task } in spawns {
+        let key = task.to_lowercase().replace(|character: char| character.is_ascii_digit(), "");
+        let latest = || UnmatchedGroup { task: task.clone(), count: 0, last_time: *time };
+        groups.entry(key).or_insert_with(latest).count += 1;
+    }
+    let mut groups: Vec<_> = groups.into_values().collect();
+    groups.sort_by(|a, b| (b.count, b.last_time, &a.task).cmp(&(a.count, a.last_time, &b.task)));
+    groups
 }

@@ -69,7 +69,7 @@ impl Decision {
         }
     }
 
-    pub fn into_api(self) -> rpc::Decision {
+    pub fn into_api(self, is_pruned: bool, excerpt: Option<String>) -> rpc::Decision {
         let parts = self.quality_parts.into_iter();
         rpc::Decision {
             id: self.id,
@@ -89,6 +89,8 @@ impl Decision {
             quality_parts: parts
                 .map(|Observation { observed, points }| QualityPart { observed, points })
                 .collect(),
+            is_pruned,
+            excerpt,
         }
     }
 }

@@ -26,6 +26,7 @@ pub mod quality;
 pub mod redact;
 pub mod report;
 pub mod run;
+pub mod search;
 pub mod session;
 pub mod shell;
 pub mod spawn;

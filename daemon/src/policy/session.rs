@@ -164,6 +164,7 @@ impl Session {
             worker: view.worker,
             events: view.events,
             injected_bytes: view.injected_bytes,
+            failures: None,
         }
     }
 

@@ -119,11 +119,12 @@ impl Tx<'_> {
         })
     }
 
+    /// Newest first.
     pub fn unmatched_spawns(&self, period: &Period) -> Result<Vec<UnmatchedSpawn>> {
         period.query(|condition, params| {
             let sql = format!(
                 "SELECT time_us, task FROM counted_calls WHERE {condition} AND repaired AND agent = '{GENERALIST}'
-                 ORDER BY time_us DESC LIMIT {HISTORY}"
+                 ORDER BY time_us DESC"
             );
             self.rows(&sql, params, |row| Ok(UnmatchedSpawn { time: time_in(row, 0)?, task: row.get(1)? }))
         })

@@ -1,21 +1,21 @@
 use std::path::Path;
 
-use orchd_proto::rpc::Page;
+use orchd_proto::rpc::{self, Decisions, ExecutionStatus, Page, SessionFailures};
 use rusqlite::params;
 
-use super::{Among, Tx, limit_and_offset, stored};
+use super::{Among, Tx, limit_and_offset, page_of, stored};
 use crate::error::Result;
 use crate::policy::decision::Decision;
 use crate::policy::redact::redact;
+use crate::policy::search::Query;
 use crate::policy::text::head;
 
-/// How much of a report can be searched, in characters.
-const SEARCHED: usize = 8_000;
+/// How much of a report is indexed, in characters. That part outlives the execution.
+const INDEXED: usize = 8_000;
 
-/// A word as an FTS5 string, so that it is never read as query syntax.
-fn quoted(word: &str) -> String {
-    format!("\"{}\"", word.replace('"', "\"\"").replace('\0', " "))
-}
+/// A decision's status. SQLite fails a whole query at one malformed document, so each is tested first.
+pub(super) const STATUS: &str = "iif(json_valid(record), record ->> 'status', NULL)";
+pub(super) const FAILURES: &str = "('failed', 'blocked', 'interrupted', 'no_result')";
 
 impl Tx<'_> {
     /// Stores an execution's decision. It keeps the id that it got first.
@@ -40,7 +40,7 @@ impl Tx<'_> {
             "INSERT INTO decisions (number, id, execution_id, session_id, project, time_us, record) VALUES (?, ?, ?, ?, ?, ?, ?)",
             params![number, id, execution_id, session_id, project.to_string_lossy(), time.as_microsecond(), record],
         )?;
-        let words = format!("{id} {agent} {category} {task} {summary} {}", head(report, SEARCHED));
+        let words = format!("{id} {agent} {category} {task} {summary} {}", head(report, INDEXED));
         self.change(
             "INSERT INTO decision_words (rowid, words) VALUES (?, ?)",
             params![number, redact(&words)],
@@ -64,20 +64,63 @@ impl Tx<'_> {
         self.change("DELETE FROM decisions WHERE execution_id = ?", [execution_id]).map(drop)
     }
 
-    /// Newest first, or best first when there is a query.
-    pub fn decisions(&self, among: &Among, query: &str, page: Page) -> Result<Vec<Decision>> {
+    /// Newest first, or best first when there is a query. No `statuses` means any.
+    pub fn decisions(
+        &self,
+        among: &Among,
+        statuses: &[ExecutionStatus],
+        query: Option<&Query>,
+        page: Page,
+    ) -> Result<Decisions> {
         let ((condition, key), (limit, offset)) = (among.condition(), limit_and_offset(page));
-        let words: Vec<_> = query.split_whitespace().map(quoted).collect();
-        if words.is_empty() {
-            let sql = format!(
-                "SELECT record FROM decisions WHERE {condition} ORDER BY number DESC LIMIT ?2 OFFSET ?3"
-            );
-            return self.records(&sql, params![key, limit, offset]);
+        let condition =
+            format!("{condition} AND (?2 = '[]' OR {STATUS} IN (SELECT value FROM json_each(?2)))");
+        let statuses = serde_json::to_string(statuses)?;
+        let (numbers, total) = match query {
+            Some(query) => {
+                let found = self.search_decisions(&condition, params![key, statuses], query)?;
+                (page_of(&found, page).to_vec(), found.len() as u64)
+            }
+            None => {
+                let rows = format!("FROM decisions WHERE {condition}");
+                let sql = format!("SELECT number {rows} ORDER BY number DESC LIMIT ?3 OFFSET ?4");
+                let numbers =
+                    self.rows(&sql, params![key, statuses, limit, offset], |row| Ok(row.get(0)?))?;
+                (numbers, self.count(&format!("SELECT count(*) {rows}"), params![key, statuses])?)
+            }
+        };
+        let mut decisions = Vec::new();
+        for number in numbers {
+            decisions.extend(self.listed_decision(number, query)?);
         }
+        Ok(Decisions { decisions, total })
+    }
+
+    fn listed_decision(&self, number: i64, query: Option<&Query>) -> Result<Option<rpc::Decision>> {
+        let mut found =
+            self.records::<Decision>("SELECT record FROM decisions WHERE number = ?", [number])?;
+        let Some(decision) = found.pop() else { return Ok(None) };
+        let is_pruned =
+            self.count("SELECT count(*) FROM executions WHERE id = ?", [&decision.execution_id])? == 0;
+        let excerpt = match query {
+            Some(query) => query.excerpt(&self.searched_text(number)?),
+            None => None,
+        };
+        Ok(Some(decision.into_api(is_pruned, excerpt)))
+    }
+
+    pub fn failures_of_session(&self, session_id: &str) -> Result<Option<SessionFailures>> {
         let sql = format!(
-            "SELECT record FROM decision_words CROSS JOIN decisions ON number = decision_words.rowid
-             WHERE decision_words MATCH ?4 AND {condition} ORDER BY rank LIMIT ?2 OFFSET ?3"
+            "SELECT record FROM decisions WHERE session_id = ? AND {STATUS} IN {FAILURES} ORDER BY time_us"
         );
-        self.records(&sql, params![key, limit, offset, format!("words: ({})", words.join(" "))])
+        let mut failures: Vec<Decision> = self.records(&sql, [session_id])?;
+        let count = failures.len() as u64;
+        Ok(failures.pop().map(|Decision { execution_id, agent, status, summary, .. }| SessionFailures {
+            count,
+            execution_id: execution_id.to_string(),
+            agent,
+            status,
+            summary,
+        }))
     }
 }

@@ -132,6 +132,19 @@ impl Tx<'_> {
         )
     }
 
+    pub fn count_executions(&self, among: &Among) -> Result<u64> {
+        let (condition, key) = among.condition();
+        self.count(&format!("SELECT count(*) FROM executions WHERE {condition} AND NOT hidden"), [key])
+    }
+
+    /// Those of a session whose row holds any of these ids, oldest first.
+    pub fn executions_mentioning(&self, session_id: &str, ids: &[&str]) -> Result<Vec<Execution>> {
+        self.executions_where(
+            "session_id = ? AND EXISTS (SELECT 1 FROM json_each(?) WHERE instr(state, value)) ORDER BY started_us",
+            params![session_id, serde_json::to_string(ids)?],
+        )
+    }
+
     /// Those that later events are expected to change, with the hidden ones.
     pub fn unsettled_executions_among(&self, among: &Among) -> Result<Vec<Execution>> {
         let (condition, key) = among.condition();

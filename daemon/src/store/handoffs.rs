@@ -177,23 +177,28 @@ impl Tx<'_> {
         Ok(self.handoffs_where("run_id = ?", [run_id])?.into_iter().map(Handoff::into_api).collect())
     }
 
-    /// A session's include those of the run that it drives, wherever they were made.
-    pub fn handoffs(&self, among: &Among, page: Page) -> Result<Vec<rpc::Handoff>> {
+    /// Those of a session that are pending, or whose row names this execution. Oldest first.
+    pub fn handoffs_that_may_concern(&self, session_id: &str, execution_id: &str) -> Result<Vec<Handoff>> {
+        self.handoffs_where(
+            "session_id = ? AND (status = 'pending' OR instr(state, ?)) ORDER BY rowid",
+            [session_id, execution_id],
+        )
+    }
+
+    /// One page, and how many there are. A session's include those of the run that it drives, wherever
+    /// they were made.
+    pub fn handoffs(&self, among: &Among, page: Page) -> Result<(Vec<Handoff>, u64)> {
         let ((condition, key), (limit, offset)) = (among.condition(), limit_and_offset(page));
         let of_its_run = if matches!(among, Among::Session(_)) {
             "OR run_id IN (SELECT id FROM runs WHERE session_id = ?1)"
         } else {
             ""
         };
-        let on_the_page = format!(
-            "rowid IN (SELECT rowid FROM handoffs WHERE {condition} {of_its_run} ORDER BY rowid DESC LIMIT ?2 OFFSET ?3)
-             ORDER BY rowid"
-        );
-        Ok(self
-            .handoffs_where(&on_the_page, params![key, limit, offset])?
-            .into_iter()
-            .map(Handoff::into_api)
-            .collect())
+        let rows = format!("FROM handoffs WHERE {condition} {of_its_run}");
+        let on_the_page =
+            format!("rowid IN (SELECT rowid {rows} ORDER BY rowid DESC LIMIT ?2 OFFSET ?3) ORDER BY rowid");
+        let handoffs = self.handoffs_where(&on_the_page, params![key, limit, offset])?;
+        Ok((handoffs, self.count(&format!("SELECT count(*) {rows}"), [key])?))
     }
 
     /// A handoff that is already stored stays as it is.

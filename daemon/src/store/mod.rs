@@ -15,9 +15,11 @@ mod notes;
 mod pipelines;
 mod reports;
 mod runs;
+mod search;
 mod sessions;
 mod tasks;
 mod upkeep;
+mod usage;
 
 use std::borrow::Cow;
 use std::path::PathBuf;
@@ -101,6 +103,11 @@ impl Tx<'_> {
 
     fn first_value<T: rusqlite::types::FromSql>(&self, sql: &str, params: impl Params) -> Result<Option<T>> {
         Ok(self.rows(sql, params, |row| Ok(row.get(0)?))?.into_iter().next())
+    }
+
+    /// The number that a `SELECT count(*)` gives.
+    fn count(&self, sql: &str, params: impl Params) -> Result<u64> {
+        Ok(self.first_value::<i64>(sql, params)?.unwrap_or(0).unsigned_abs())
     }
 
     /// The records in the JSON of the first column. One that cannot be read is logged and left out,

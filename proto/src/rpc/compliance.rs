@@ -65,6 +65,20 @@ wire! {
         pub by_project: Vec<CounterGroup>,
         /// The last 20 spawns that no specialist matched, newest first.
         pub unmatched: Vec<UnmatchedSpawn>,
+        /// All such spawns by task, the most frequent first, up to 100 tasks.
+        #[serde(default)]
+        pub unmatched_groups: Vec<UnmatchedGroup>,
+        /// How many different tasks they had.
+        #[serde(default)]
+        pub unmatched_tasks: u64,
+    }
+
+    /// Spawns whose tasks start alike, but for numbers and letter case.
+    pub struct UnmatchedGroup {
+        /// That of the latest.
+        pub task: String,
+        pub count: u64,
+        pub last_time: Timestamp,
     }
 
     pub struct CounterGroup {

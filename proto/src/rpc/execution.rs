@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 
-use super::{Page, Scope};
+use super::{Handoff, Page, Scope};
 
 words! {
     pub enum ExecutionStatus {
@@ -65,11 +65,20 @@ wire! {
         pub summary: String,
         pub started_at: Timestamp,
         pub ended_at: Option<Timestamp>,
+        /// Its time at work, once it has ended.
         pub duration_ms: Option<u64>,
+        /// When it was at work. Each message that resumed it began another.
+        #[serde(default)]
+        pub periods: Vec<WorkPeriod>,
         pub tokens: Option<u64>,
         pub files_changed: Vec<String>,
         pub run_id: Option<String>,
         pub step: Option<String>,
+    }
+
+    pub struct WorkPeriod {
+        pub started_at: Timestamp,
+        pub ended_at: Option<Timestamp>,
     }
 
     pub struct ExecutionDetail {
@@ -84,6 +93,21 @@ wire! {
         pub report: Option<String>,
         /// The error that ended it. A report is then from before that.
         pub error: Option<String>,
+        /// The last 20 messages that other agents sent it, oldest first.
+        #[serde(default)]
+        pub messages: Vec<AgentMessage>,
+        /// The handoffs that were in its brief, oldest first.
+        #[serde(default)]
+        pub received: Vec<Handoff>,
+        /// The handoffs of its own report, oldest first.
+        #[serde(default)]
+        pub sent: Vec<Handoff>,
+    }
+
+    pub struct AgentMessage {
+        pub time: Timestamp,
+        /// Its first 4,000 characters.
+        pub text: String,
     }
 
     pub struct BriefPart {
@@ -108,6 +132,9 @@ wire! {
 
     pub struct Executions {
         pub executions: Vec<Execution>,
+        /// How many there are, on all pages.
+        #[serde(default)]
+        pub total: u64,
     }
 
     /// Starts tracking work that a script does, and returns its brief with its handoffs.
@@ -136,14 +163,20 @@ wire! {
     pub struct DecisionList {
         #[serde(flatten)]
         pub scope: Scope,
-        /// Words that must all occur. The best match comes first.
+        /// Words, or starts of words, that must all occur in its task and report. The best match comes first.
         pub query: Option<String>,
+        /// Any of these.
+        #[serde(default)]
+        pub statuses: Vec<ExecutionStatus>,
         #[serde(flatten)]
         pub page: Page,
     }
 
     pub struct Decisions {
         pub decisions: Vec<Decision>,
+        /// How many there are, on all pages.
+        #[serde(default)]
+        pub total: u64,
     }
 
     pub struct Decision {
@@ -164,6 +197,11 @@ wire! {
         /// The sum of its parts, kept within 0 to 100.
         pub quality_score: i32,
         pub quality_parts: Vec<QualityPart>,
+        /// Its session is no longer stored, and so neither is its execution.
+        #[serde(default)]
+        pub is_pruned: bool,
+        /// The text around one of the query's words.
+        pub excerpt: Option<String>,
     }
 
     pub struct QualityPart {

@@ -1,6 +1,6 @@
 use jiff::Timestamp;
 
-use super::{Page, Scope};
+use super::{ExecutionStatus, Page, Scope};
 
 words! {
     pub enum HandoffStatus {
@@ -37,6 +37,9 @@ wire! {
 
     pub struct Handoffs {
         pub handoffs: Vec<Handoff>,
+        /// How many there are, on all pages.
+        #[serde(default)]
+        pub total: u64,
     }
 
     pub struct Handoff {
@@ -56,6 +59,16 @@ wire! {
         pub step: Option<String>,
         /// What the sender's HANDOFF DECLARATION said.
         pub declaration: Option<Declaration>,
+        /// Null if its sender is no longer stored.
+        pub from_status: Option<ExecutionStatus>,
+        /// The latest agent whose brief held it. It stays pending until the host confirms that, and is
+        /// pending again if that agent fails.
+        pub recipient: Option<Recipient>,
+    }
+
+    pub struct Recipient {
+        pub execution_id: String,
+        pub status: ExecutionStatus,
     }
 
     #[derive(Default, PartialEq, Eq)]

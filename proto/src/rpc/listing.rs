@@ -49,6 +49,9 @@ wire! {
         pub steps_done: u32,
         pub steps_total: u32,
         pub tokens: u64,
+        /// An agent's tokens are not known, so `tokens` is only a part.
+        #[serde(default)]
+        pub tokens_unknown: bool,
         pub cost_usd: f64,
         /// A model worked whose dollars are not known, so `cost_usd` is only a part of the cost.
         pub cost_unknown: bool,

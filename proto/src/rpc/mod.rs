@@ -43,6 +43,7 @@ mod pipeline;
 mod queue;
 mod run;
 mod session;
+mod usage;
 mod worker;
 
 pub use agent::*;
@@ -58,6 +59,7 @@ pub use pipeline::*;
 pub use queue::*;
 pub use run::*;
 pub use session::*;
+pub use usage::*;
 pub use worker::*;
 
 /// Error codes beside JSON-RPC's own.
@@ -125,6 +127,7 @@ methods! {
     "pipeline.get": PipelineGet => PipelineEntry,
     "pipeline.list": PipelineList => Pipelines,
     "pipeline.metrics": PipelineMetricsGet => PipelineMetricsList,
+    "project.list": ProjectList => Projects,
     "prompt.build": PromptBuild => BuiltPrompt,
     "protocol.get": ProtocolGet => Text,
     "queue.add": QueueAdd => RunSummary,
@@ -150,6 +153,7 @@ methods! {
     "session.list": SessionList => Sessions,
     "session.update": SessionUpdate => SessionDetail,
     "spawn.decide": SpawnDecide => SpawnDecision,
+    "usage.get": UsageGet => Usage,
 }
 
 /// Narrows a listing. With no member set, it covers all projects.

@@ -113,6 +113,9 @@ wire! {
         pub updated_at: Timestamp,
         pub budget: Budget,
         pub tokens: u64,
+        /// An agent's tokens are not known, so `tokens` is only a part.
+        #[serde(default)]
+        pub tokens_unknown: bool,
         pub estimated_tokens: u64,
         pub cost_usd: f64,
         /// A model worked whose dollars are not known, so `cost_usd` is only a part of the cost.
@@ -162,6 +165,9 @@ wire! {
         /// That output as JSON text, if `output` cannot hold its numbers as they were printed.
         pub output_text: Option<String>,
         pub tokens: u64,
+        /// An agent's tokens are not known, so `tokens` is only a part.
+        #[serde(default)]
+        pub tokens_unknown: bool,
         pub estimated_tokens: Option<u64>,
         pub attempts: Vec<Attempt>,
     }
@@ -183,6 +189,9 @@ wire! {
         pub started_at: Timestamp,
         pub ended_at: Option<Timestamp>,
         pub next_action: Option<String>,
+        /// An agent did it, or does it, whose tokens are not known.
+        #[serde(default)]
+        pub tokens_unknown: bool,
         #[serde(flatten)]
         pub outcome: Outcome,
     }
@@ -273,6 +282,9 @@ wire! {
 
     pub struct Runs {
         pub runs: Vec<Run>,
+        /// How many there are, on all pages.
+        #[serde(default)]
+        pub total: u64,
     }
 
     /// Takes a run over, and makes its failed, blocked and interrupted steps ready again.

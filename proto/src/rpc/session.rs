@@ -3,9 +3,18 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 
-use super::{Counters, Execution, Loop, Page, Problem, Scope, SessionCompliance};
+use super::{Counters, Execution, ExecutionStatus, Loop, Page, Problem, Scope, SessionCompliance};
 use crate::envelope::WorkerStep;
 use crate::settings::{Orchestration, Settings};
+
+words! {
+    pub enum SessionState {
+        Open,
+        Ended,
+        /// One of its agents failed, was blocked or interrupted, or gave no result. It is also open or ended.
+        Failed,
+    }
+}
 
 wire! {
     /// All that is known about one conversation.
@@ -17,8 +26,20 @@ wire! {
     #[derive(Default)]
     pub struct SessionList {
         pub cwd: Option<PathBuf>,
+        /// Any of these.
+        #[serde(default)]
+        pub states: Vec<SessionState>,
+        /// Words that must all occur in its id, first prompt and branch, or in one of its decisions.
+        pub query: Option<String>,
         #[serde(flatten)]
         pub page: Page,
+    }
+
+    /// Lists the projects that have a session, a run or a decision.
+    pub struct ProjectList {}
+
+    pub struct Projects {
+        pub projects: Vec<PathBuf>,
     }
 
     /// Sets a session's current agent or sprint mode.
@@ -31,6 +52,9 @@ wire! {
 
     pub struct Sessions {
         pub sessions: Vec<Session>,
+        /// How many there are, on all pages.
+        #[serde(default)]
+        pub total: u64,
     }
 
     pub struct Session {
@@ -55,6 +79,17 @@ wire! {
         pub events: u64,
         /// Bytes that orchd has given to models.
         pub injected_bytes: u64,
+        /// Null if it has none. `activity.get` leaves it out.
+        pub failures: Option<SessionFailures>,
+    }
+
+    /// How many of a session's agents did not complete, and the latest of them.
+    pub struct SessionFailures {
+        pub count: u64,
+        pub execution_id: String,
+        pub agent: String,
+        pub status: ExecutionStatus,
+        pub summary: String,
     }
 
     pub struct SessionDetail {
@@ -101,6 +136,8 @@ wire! {
         pub tool: String,
         pub path: String,
         pub blocked: bool,
+        /// Whether the main agent was warned of this one. Null if release 0.1.0 recorded it.
+        pub warned: Option<bool>,
     }
 
     /// Tells who made one of orchd's MCP calls.

@@ -1,18 +1,19 @@
 use jiff::Timestamp;
 use orchd_proto::rpc::{
     self, DecisionList, Decisions, ExecutionComplete, ExecutionDetail, ExecutionGet, ExecutionList,
-    ExecutionStart, Executions, HandoffList, Handoffs, Method,
+    ExecutionStart, Executions, Method,
 };
 
 use super::agent::request_for;
+use super::handoff;
 use crate::engine::context::Context;
 use crate::engine::executor::{Call, Engine};
 use crate::engine::facts::Need;
 use crate::engine::lookup::known_session;
 use crate::engine::scripted::{self, Completion};
 use crate::error::{Error, Result};
-use crate::policy::decision::Decision;
 use crate::policy::execution::Execution;
+use crate::policy::search::Query;
 use crate::store::{Among, Tx};
 
 fn known_execution(tx: &Tx, id: &str) -> Result<Execution> {
@@ -22,9 +23,18 @@ fn known_execution(tx: &Tx, id: &str) -> Result<Execution> {
     tx.execution_known_as(id)?.filter(|execution| !execution.is_hidden()).ok_or_else(missing)
 }
 
+fn detail(tx: &Tx, execution: &Execution) -> Result<ExecutionDetail> {
+    Ok(ExecutionDetail {
+        received: handoff::views(tx, handoff::received_by(tx, execution)?)?,
+        sent: handoff::views(tx, tx.handoffs_from(&execution.id)?)?,
+        ..execution.detail()
+    })
+}
+
 impl Call for ExecutionGet {
     fn call(self, engine: &Engine) -> Result<ExecutionDetail> {
-        engine.database.read(|tx| Ok(known_execution(tx, &self.id)?.detail()))
+        engine.notice_departed_hosts();
+        engine.database.read(|tx| detail(tx, &known_execution(tx, &self.id)?))
     }
 }
 
@@ -32,16 +42,15 @@ impl Call for ExecutionList {
     fn call(self, engine: &Engine) -> Result<Executions> {
         engine.notice_departed_hosts();
         let among = engine.among(self.scope)?;
-        let executions = engine.database.read(|tx| {
+        engine.database.read(|tx| {
             let mut executions = tx.executions(&among, self.page)?;
             // The agents that are not matched yet tell which of the calls are running.
             if let (Among::Session(_), Some(any)) = (&among, executions.first()) {
                 executions
                     .extend(tx.unsettled_executions(&any.lineage)?.into_iter().filter(Execution::is_hidden));
             }
-            Ok(executions)
-        })?;
-        Ok(Executions { executions: Execution::views(&executions) })
+            Ok(Executions { executions: Execution::views(&executions), total: tx.count_executions(&among)? })
+        })
     }
 }
 
@@ -59,7 +68,8 @@ impl Call for ExecutionStart {
             let execution =
                 scripted::prepare(&mut context, &format!("script-{:016x}", fastrand::u64(..)), request)?;
             transaction.save_execution(&execution)?;
-            context.close().map(|_| execution.detail())
+            context.close()?;
+            detail(transaction.tx, &execution)
         })
     }
 }
@@ -89,15 +99,7 @@ impl Call for ExecutionComplete {
 
 impl Call for DecisionList {
     fn call(self, engine: &Engine) -> Result<Decisions> {
-        let (among, query) = (engine.among(self.scope)?, self.query.unwrap_or_default());
-        let decisions = engine.database.read(|tx| tx.decisions(&among, &query, self.page))?;
-        Ok(Decisions { decisions: decisions.into_iter().map(Decision::into_api).collect() })
-    }
-}
-
-impl Call for HandoffList {
-    fn call(self, engine: &Engine) -> Result<Handoffs> {
-        let among = engine.among(self.scope)?;
-        Ok(Handoffs { handoffs: engine.database.read(|tx| tx.handoffs(&among, self.page))? })
+        let (among, query) = (engine.among(self.scope)?, Query::parse(self.query.as_deref())?);
+        engine.database.read(|tx| tx.decisions(&among, &self.statuses, query.as_ref(), self.page))
     }
 }

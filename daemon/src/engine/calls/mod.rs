@@ -7,10 +7,11 @@ mod compliance;
 mod data;
 mod departed;
 mod execution;
+mod handoff;
 mod loops;
 mod note;
-
 mod session;
+mod usage;
 
 use std::path::PathBuf;
 
@@ -29,7 +30,7 @@ pub fn each_call(visitor: &mut impl CallVisitor) {
         ActivityGet
         AgentFind AgentList PromptBuild SpawnDecide
         CapabilityFind CapabilityList CapabilityRegister CapabilityRemove
-        ComplianceGet
+        ComplianceGet ProjectList UsageGet
         DaemonCheck DataBackup DataForget
         DecisionList ExecutionComplete ExecutionGet ExecutionList ExecutionStart HandoffList
         InboxDismiss InboxList QueueAdd QueueList QueueRemove RunSearch RunSummaryGet

@@ -1,27 +1,38 @@
 use orchd_proto::event::TaskState;
 use orchd_proto::rpc::{
     self, Caller, CallerGet, Config, ConfigGet, DetectedDirectives, DirectiveDetect, DirectiveFormat,
-    ExecutionStatus, Method, ProtocolGet, SessionDetail, SessionGet, SessionList, SessionUpdate, Sessions,
-    Text,
+    ExecutionStatus, Method, ProjectList, Projects, ProtocolGet, SessionDetail, SessionGet, SessionList,
+    SessionUpdate, Sessions, Text,
 };
 
 use crate::engine::executor::{Call, Engine};
 use crate::engine::lookup::{known_agent, known_session};
 use crate::error::{Error, Result};
 use crate::policy::execution::Execution;
+use crate::policy::search::Query;
 use crate::policy::session::Session;
 use crate::policy::{directive, guidance};
-use crate::store::{Among, Period, Tx};
+use crate::store::{Among, Period, Tx, page_of};
 
 pub(super) fn view(tx: &Tx, session: Session) -> Result<rpc::Session> {
     let run_id = tx.run_status_of(session.id())?.map(|(id, _)| id.to_string());
     Ok(session.into_api(run_id))
 }
 
+/// Adds what a status line has no time to read.
+fn full_view(tx: &Tx, session: Session) -> Result<rpc::Session> {
+    let mut view = view(tx, session)?;
+    view.failures = tx.failures_of_session(&view.session_id)?;
+    if view.ended_at.is_none() && tx.session_has_ended(&view.session_id)? {
+        view.ended_at = Some(view.last_event_at);
+    }
+    Ok(view)
+}
+
 impl Call for SessionGet {
     fn call(self, engine: &Engine) -> Result<SessionDetail> {
-        engine.notice_departed_hosts();
         let id = &self.session_id;
+        engine.notice_departed_hosts_among(&Among::Session(id.clone()));
         engine.database.read(|tx| {
             let session = known_session(tx, id)?;
             let executions = Execution::views(&tx.executions_of_session(id)?);
@@ -35,7 +46,7 @@ impl Call for SessionGet {
                     Some(_) => (&session.orchestration).into(),
                     None => engine.files(&session.start_folder)?.settings().orchestration.clone(),
                 },
-                session: view(tx, session)?,
+                session: full_view(tx, session)?,
                 handoff_chain: completed.into_iter().map(|execution| execution.agent.clone()).collect(),
                 executions,
                 orchestration_compliance: tx.compliance(&Period {
@@ -54,12 +65,21 @@ impl Call for SessionGet {
 
 impl Call for SessionList {
     fn call(self, engine: &Engine) -> Result<Sessions> {
-        engine.notice_departed_hosts();
-        let among = engine.among_project(self.cwd)?;
-        let sessions = engine.database.read(|tx| {
-            tx.sessions(&among, self.page)?.into_iter().map(|session| view(tx, session)).collect()
-        })?;
-        Ok(Sessions { sessions })
+        let (among, query) = (engine.among_project(self.cwd)?, Query::parse(self.query.as_deref())?);
+        engine.notice_departed_hosts_among(&among);
+        engine.database.read(|tx| {
+            let ids = tx.find_sessions(&among, &self.states, query.as_ref())?;
+            let on_the_page = tx.sessions_with_ids(page_of(&ids, self.page))?;
+            let sessions =
+                on_the_page.into_iter().map(|session| full_view(tx, session)).collect::<Result<_>>()?;
+            Ok(Sessions { sessions, total: ids.len() as u64 })
+        })
+    }
+}
+
+impl Call for ProjectList {
+    fn call(self, engine: &Engine) -> Result<Projects> {
+        Ok(Projects { projects: engine.database.read(|tx| tx.projects())? })
     }
 }
 

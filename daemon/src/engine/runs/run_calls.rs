@@ -72,7 +72,7 @@ impl Call for RunList {
             let run = engine.run_view(&id, Detail::WithoutReports, &deserted);
             runs.extend(state::unless_unreadable(&id, run)?);
         }
-        Ok(Runs { runs })
+        Ok(Runs { runs, total: engine.database.read(|tx| tx.count_runs(&among))? })
     }
 }
 

@@ -119,7 +119,7 @@ fn handoffs_of(
     let sender = Sender {
         role: execution.role(),
         report,
-        succeeded: execution.verdict() == ExecutionStatus::Completed,
+        succeeded: execution.has_succeeded(),
         chain: execution.call.as_ref().map_or(&[], |call| &call.chain),
         dependents: step.map(StepInRun::dependents),
     };

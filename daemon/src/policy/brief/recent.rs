@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use jiff::Timestamp;
-use orchd_proto::rpc::{ExecutionStatus, HandoffOrigin};
+use orchd_proto::rpc::HandoffOrigin;
 use serde::{Deserialize, Serialize};
 
 use super::records;
@@ -80,7 +80,7 @@ impl NewReport {
             text,
             role: execution.role().to_owned(),
             task: task_line(&without_tag(super::task_in(&call.task))),
-            succeeded: execution.verdict() == ExecutionStatus::Completed,
+            succeeded: execution.has_succeeded(),
             time: now,
             files: records::files_of(execution),
         })

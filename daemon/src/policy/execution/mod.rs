@@ -21,6 +21,7 @@ pub use work::{Ending, Work};
 
 use super::brief::Additions;
 use super::brief::recent::Offer;
+use super::brief::reports;
 use super::ids::{ExecutionId, SessionId};
 use super::report;
 use super::session::Session;
@@ -197,6 +198,25 @@ impl Execution {
         role.map_or(self.subagent_type(), String::as_str)
     }
 
+    /// The handoffs that the host showed in its prompt, or that it was sent at its start.
+    pub fn known_handoffs(&self) -> impl Iterator<Item = &String> {
+        let in_prompt = self.call.iter().flat_map(|call| &call.launch).flat_map(|launch| &launch.handoffs);
+        in_prompt.chain(self.work.iter().flat_map(|work| &work.start_handoffs))
+    }
+
+    /// The host confirms a foreground call only at its end, and a failed one never.
+    pub fn unconfirmed_call(&self) -> Option<&Call> {
+        self.call.as_ref().filter(|call| call.launch.is_none() && self.status() != ExecutionStatus::Denied)
+    }
+
+    /// Whether its brief held this handoff, as far as is known.
+    pub fn was_given(&self, handoff_id: &str) -> bool {
+        let was_added = |Call { additions, .. }: &Call| {
+            reports::is_in(&additions.before, handoff_id) || reports::is_in(&additions.after, handoff_id)
+        };
+        self.known_handoffs().any(|id| id == handoff_id) || self.unconfirmed_call().is_some_and(was_added)
+    }
+
     pub fn started_at(&self) -> Timestamp {
         let of_work = || self.work.as_ref().map(|work| work.first_seen);
         self.call.as_ref().map(|call| call.time).or_else(of_work).unwrap_or_default()
@@ -213,6 +233,12 @@ impl Execution {
         }
         let last_word = self.work.as_ref().and_then(Work::last_word).filter(|word| !word.trim().is_empty());
         last_word.map_or_else(|| report::verdict(&self.report().unwrap_or_default()), report::verdict)
+    }
+
+    /// Whether its report is one to build on. A script or a worker may fail one that says it is done.
+    pub fn has_succeeded(&self) -> bool {
+        let was_failed = self.is_scripted() && self.work.as_ref().is_some_and(|work| work.error().is_some());
+        self.verdict() == ExecutionStatus::Completed && !was_failed
     }
 
     /// Whether it has sent a report as a message, which neither asks a question nor says that it waits.

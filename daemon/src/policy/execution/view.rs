@@ -1,7 +1,7 @@
 //! An execution as the API shows it.
 
 use jiff::Timestamp;
-use orchd_proto::rpc::{self, BriefPart, ExecutionDetail, ExecutionStatus};
+use orchd_proto::rpc::{self, AgentMessage, BriefPart, ExecutionDetail, ExecutionStatus, WorkPeriod};
 
 use super::{Execution, pairing};
 use crate::policy::report;
@@ -18,6 +18,31 @@ impl Execution {
         of_work.or_else(of_call).filter(|_| !self.status().is_open())
     }
 
+    fn periods(&self) -> Vec<WorkPeriod> {
+        let (mut started_at, ended_at) = (self.started_at(), self.ended_at());
+        let mut periods = Vec::new();
+        for &(idle_since, woken_at) in self.work.iter().flat_map(|work| &work.pauses) {
+            // It has not taken that message up.
+            if ended_at.is_some_and(|ended_at| ended_at <= idle_since) {
+                break;
+            }
+            periods.push(WorkPeriod { started_at, ended_at: Some(idle_since) });
+            started_at = woken_at;
+        }
+        periods.push(WorkPeriod { started_at, ended_at });
+        periods
+    }
+
+    /// The host's own figure covers only one period.
+    fn duration_ms(&self, periods: &[WorkPeriod]) -> Option<u64> {
+        let mut total = 0;
+        for period in periods {
+            total += period.ended_at?.duration_since(period.started_at).as_millis().max(0);
+        }
+        let of_host = self.work.as_ref().and_then(|work| work.duration_ms).filter(|_| periods.len() == 1);
+        of_host.or(total.try_into().ok())
+    }
+
     pub fn summary(&self) -> String {
         let fault =
             self.call.as_ref().and_then(|call| call.fault.as_ref()).map(|fault| fault.message.as_str());
@@ -31,8 +56,7 @@ impl Execution {
 
     pub fn view(&self) -> rpc::Execution {
         let (call, work) = (self.call.as_ref(), self.work.as_ref());
-        let ended_at = self.ended_at();
-        let elapsed = || ended_at?.duration_since(self.started_at()).as_millis().try_into().ok();
+        let periods = self.periods();
         rpc::Execution {
             id: self.id.to_string(),
             session_id: self.session_id.to_string(),
@@ -49,8 +73,9 @@ impl Execution {
             status_source: self.status_source(),
             summary: self.summary(),
             started_at: self.started_at(),
-            ended_at,
-            duration_ms: work.and_then(|work| work.duration_ms).or_else(elapsed),
+            ended_at: self.ended_at(),
+            duration_ms: self.duration_ms(&periods),
+            periods,
             tokens: work.and_then(|work| work.tokens),
             files_changed: work.map(|work| work.files_changed.iter().cloned().collect()).unwrap_or_default(),
             run_id: self.step().map(|step| step.run_id.clone()),
@@ -73,6 +98,14 @@ impl Execution {
         all.iter().filter(|execution| !execution.is_hidden()).map(view).collect()
     }
 
+    /// What the host said of a call that failed or was denied, if the agent itself said nothing.
+    fn error_of_call(&self) -> Option<&str> {
+        let fault = self.call.as_ref()?.fault.as_ref()?;
+        let is_error = matches!(fault.status, ExecutionStatus::Failed | ExecutionStatus::Denied);
+        (is_error && fault.status == self.status()).then_some(fault.message.as_str())
+    }
+
+    /// Without its handoffs, which are stored apart.
     pub fn detail(&self) -> ExecutionDetail {
         let brief = self.call.as_ref().map(|call| call.prompt()).unwrap_or_default();
         let parts = match &self.call {
@@ -82,13 +115,22 @@ impl Execution {
             _ => vec![(&brief, false)],
         };
         let parts = parts.into_iter().filter(|(text, _)| !text.is_empty());
+        let messages = self.work.iter().flat_map(|work| &work.messages);
         ExecutionDetail {
             execution: self.view(),
             brief_parts: parts.map(|(text, added)| BriefPart { text: text.clone(), added }).collect(),
             brief,
             start_context: self.work.as_ref().and_then(|work| work.start_context.clone()),
             report: self.report(),
-            error: self.work.as_ref().and_then(|work| work.error()).map(str::to_owned),
+            error: self
+                .work
+                .as_ref()
+                .and_then(|work| work.error())
+                .or_else(|| self.error_of_call())
+                .map(str::to_owned),
+            messages: messages.map(|(time, text)| AgentMessage { time: *time, text: text.clone() }).collect(),
+            received: Vec::new(),
+            sent: Vec::new(),
         }
     }
 }

@@ -7,7 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::policy::redact::redact;
 use crate::policy::report;
-use crate::policy::text::digest;
+use crate::policy::text::{clip, digest};
+
+/// An agent's row is written at each of its tool calls, so what it keeps of messages is bounded.
+const KEPT_MESSAGES: usize = 20;
+const MAX_MESSAGE: usize = 4_000;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -36,9 +40,13 @@ pub struct Work {
     pub start_handoffs: Vec<String>,
     /// How often it was sent back for output that broke its schema.
     pub sent_back: u32,
+    /// The latest messages that it was sent.
+    pub messages: Vec<(Timestamp, String)>,
+    /// Each time that a message found it idle: since when it was, and when the message came.
+    pub pauses: Vec<(Timestamp, Timestamp)>,
     /// Reports that it sent as messages, which outrank its last words.
     sent: Vec<String>,
-    /// Its report when it was last sent a message.
+    /// Its report when it was last sent a message, or before its error.
     earlier_report: Option<String>,
     /// Whether it has stopped since it last sent one.
     sent_is_complete: bool,
@@ -97,6 +105,11 @@ impl Work {
         }
     }
 
+    pub fn fail_after_reporting(&mut self, time: Timestamp, report: String, error: String) {
+        self.earlier_report = Some(report).filter(|report| !report.trim().is_empty());
+        self.end(time, Ending::Error(error));
+    }
+
     /// Records the parent's account of an ending, unless the agent's own stop has told it.
     pub fn end_as_parent_reports(&mut self, time: Timestamp, ending: Ending) {
         let lacks_own_ending = match &self.ending {
@@ -121,12 +134,31 @@ impl Work {
         }
     }
 
-    pub fn receive_message(&mut self, tool_use_id: &str) {
-        if self.seen.insert(digest(tool_use_id)) {
-            self.woken = true;
-            if !self.restarted && matches!(self.ending, Some((_, Ending::Report(_)))) {
-                self.earlier_report = self.report().filter(|report| !report::is_question(report));
-            }
+    /// `text` must be redacted, since it may be cut.
+    pub fn receive_message(&mut self, tool_use_id: &str, time: Timestamp, text: &str) {
+        if !self.seen.insert(digest(tool_use_id)) {
+            return;
+        }
+        if !text.trim().is_empty() {
+            self.messages.push((time, clip(text, MAX_MESSAGE)));
+            self.messages.drain(..self.messages.len().saturating_sub(KEPT_MESSAGES));
+        }
+        if let Some(since) = self.idle_since()
+            && self.pauses.last().is_none_or(|(last, _)| *last < since)
+        {
+            self.pauses.push((since, time.max(since)));
+        }
+        self.woken = true;
+        if !self.restarted && matches!(self.ending, Some((_, Ending::Report(_)))) {
+            self.earlier_report = self.report().filter(|report| !report::is_question(report));
+        }
+    }
+
+    /// An agent that waits for a child or a command is not idle.
+    fn idle_since(&self) -> Option<Timestamp> {
+        match &self.ending {
+            Some((time, Ending::Report(_) | Ending::Error(_))) if !self.restarted => Some(*time),
+            Some(_) | None => self.gone_at,
         }
     }
 
@@ -211,12 +243,12 @@ mod tests {
         assert_eq!(work.last_word(), Some("red"));
 
         // The clock has stepped back.
-        work.receive_message("m1");
+        work.receive_message("m1", at(40), "Again.");
         work.end(at(50), report("green"));
         work.end(at(200), report("red"));
         assert_eq!(work.last_word(), Some("green"));
 
-        work.receive_message("m2");
+        work.receive_message("m2", at(55), "Again.");
         work.end(at(60), report("red"));
         assert_eq!(work.last_word(), Some("red"));
     }

@@ -52,6 +52,8 @@ impl Handoff {
             run_id: self.run_id.map(|id| id.to_string()),
             step: self.step.map(|id| id.to_string()),
             declaration: self.declaration,
+            from_status: None,
+            recipient: None,
         }
     }
 }

@@ -11,6 +11,7 @@ use super::graph::NodeIndex;
 use super::typed_inputs;
 use crate::error::{Error, Result};
 use crate::policy::output::numbers;
+use crate::policy::redact::redact;
 use crate::policy::template::{self, References, quoted};
 use crate::policy::text::{derived_id, length};
 
@@ -178,7 +179,8 @@ impl Run {
         None
     }
 
-    /// An approval asks anew whenever it, or anything before it, has had another attempt.
+    /// An approval asks anew whenever it, or anything before it, has had another attempt, and
+    /// when a var that its question shows has changed.
     pub(super) fn question_id(&self, index: NodeIndex) -> String {
         let mut attempts = Vec::new();
         for outer in self.lineage(index) {
@@ -186,6 +188,9 @@ impl Run {
                 attempts.push(self.nodes[*counted].history.attempts.len());
             }
         }
-        derived_id("Q", &[&self.id, &self.nodes[index].id, &format!("{attempts:?}")])
+        let used = References::in_template(main_template(&self.nodes[index].step).unwrap_or_default());
+        let shown_vars = self.setup.vars.iter().filter(|(name, _)| used.has_member("vars", name));
+        let vars = json!(shown_vars.collect::<Vec<_>>()).to_string();
+        derived_id("Q", &[&self.id, &self.nodes[index].id, &format!("{attempts:?}"), &redact(&vars)])
     }
 }

@@ -182,7 +182,8 @@ impl Run {
         for index in self.steps_that_are(StepStatus::AwaitingApproval).into_iter().take(MAX_LISTED) {
             commands.push(format!("orchd approve {} {}", self.id, word(&self.nodes[index].id)));
         }
-        if waits_only_for_approval && self.conversation().is_some() {
+        // An answer carries the run on, and a resume without one would only wait again.
+        if waits_only_for_approval {
             return commands;
         }
 

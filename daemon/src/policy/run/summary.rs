@@ -37,6 +37,7 @@ impl Run {
             steps_done: steps_done as u32,
             steps_total: steps_total as u32,
             tokens: self.tokens(),
+            tokens_unknown: self.all_attempts().any(|(_, attempt)| attempt.tokens_unknown()),
             cost_usd: self.cost_usd(),
             cost_unknown: self.all_attempts().any(|(_, attempt)| attempt.cost_usd.is_none()),
             branch: self.setup.vars.get(BRANCH_VAR).and_then(Value::as_str).map(shown),

@@ -113,6 +113,7 @@ impl Run {
             updated_at: self.progress.updated_at,
             budget: self.progress.budget,
             tokens: self.tokens(),
+            tokens_unknown: self.all_attempts().any(|(_, attempt)| attempt.tokens_unknown()),
             estimated_tokens: self.estimated_tokens().unwrap_or(0),
             cost_usd: self.cost_usd(),
             cost_unknown: self.all_attempts().any(|(_, attempt)| attempt.cost_usd.is_none()),
@@ -196,6 +197,7 @@ impl Run {
             output: node.checkpoint().and_then(|_| attempts.last()?.outcome.output.clone()),
             output_text: node.checkpoint().and_then(|_| exact_text(&last_output)),
             tokens: attempts.iter().fold(0, |sum, attempt| sum.saturating_add(attempt.outcome.tokens)),
+            tokens_unknown: attempts.iter().any(|attempt| attempt.tokens_unknown),
             estimated_tokens: node.step.estimated_tokens,
             attempts,
         })
@@ -218,6 +220,11 @@ impl Run {
 }
 
 impl Attempt {
+    /// No agent works for no tokens, so its host has not counted them.
+    pub(super) fn tokens_unknown(&self) -> bool {
+        self.execution_id.is_some() && self.tokens == 0
+    }
+
     /// As the API shows it, without its report and output.
     pub fn without_texts(&self) -> rpc::Attempt {
         rpc::Attempt {
@@ -228,6 +235,7 @@ impl Attempt {
             started_at: self.started_at,
             ended_at: self.ended_at,
             next_action: self.next_action.clone(),
+            tokens_unknown: self.tokens_unknown(),
             outcome: rpc::Outcome {
                 status: self.status,
                 report: String::new(),

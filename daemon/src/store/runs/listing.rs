@@ -34,6 +34,11 @@ impl Tx<'_> {
         self.rows(sql, [prefix], |row| Ok(row.get(0)?))
     }
 
+    pub fn count_runs(&self, among: &Among) -> Result<u64> {
+        let (condition, key) = among.condition();
+        self.count(&format!("SELECT count(*) FROM runs WHERE {condition}"), [key])
+    }
+
     /// The runs whose life touches the period, newest first.
     pub fn run_rows(
         &self,

@@ -46,7 +46,7 @@ fn known_tool(name: &str, input: &Value) -> Option<Tool> {
         "subagenthandback" => Tool::Report(string(&input["message"])?),
         "sendmessage" => match string(&input["to"])?.as_str() {
             to if to == PROFILE.words.lead => Tool::Report(string(&input["message"])?),
-            to => Tool::Message { to: to.to_owned() },
+            to => Tool::Message { to: to.to_owned(), text: text(&input["message"]) },
         },
         "todowrite" => {
             let todos = input["todos"].as_array()?.iter().enumerate();

@@ -25,16 +25,26 @@ pub fn check(context: &mut Context, event: &Event, id: &str, call: &ToolCall) ->
     }
     // A loop asked the main agent for this very work.
     let is_looping = context.tx.loop_of(context.session.id())?.is_some_and(|own_loop| own_loop.is_running());
+    let mut warned = false;
     if context.is_heard && (settings.mode == GuardMode::Block || !is_looping) {
         match guard::respond(settings, &paths, delegating, &mut context.session.memory) {
             Response::Silence => {}
-            Response::Warning(warning) => context.answer.context.push(warning),
+            Response::Warning(warning) => {
+                context.answer.context.push(warning);
+                warned = true;
+            }
             Response::Refusal(reason) => context.answer.refusal = Some(reason),
         }
     }
     context.announce(&format!("the main agent writes {}", paths.join(", ")));
     let blocked = context.answer.refusal.is_some();
-    let record = |path| DirectWrite { time: context.now, tool: call.name.clone(), path, blocked };
+    let record = |path| DirectWrite {
+        time: context.now,
+        tool: call.name.clone(),
+        path,
+        blocked,
+        warned: Some(warned),
+    };
     paths
         .into_iter()
         .try_for_each(|path| context.tx.add_direct_write(context.session.id(), id, &record(path)))

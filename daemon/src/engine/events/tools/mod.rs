@@ -36,7 +36,7 @@ pub fn requested(context: &mut Context, event: &Event, id: &str, call: &ToolCall
             }
             context.transaction.save_execution(&execution)
         }
-        (Tool::Message { to }, _) => {
+        (Tool::Message { to, text }, _) => {
             let by_name = || context.tx.execution_named(context.session.id(), to);
             let Some(mut execution) =
                 tracking::of_agent(context, to)?.map_or_else(by_name, |found| Ok(Some(found)))?
@@ -44,7 +44,7 @@ pub fn requested(context: &mut Context, event: &Event, id: &str, call: &ToolCall
                 return Ok(());
             };
             if let Some(work) = &mut execution.work {
-                work.receive_message(id);
+                work.receive_message(id, context.now, &redact(text));
             }
             context.tx.write_execution(&execution)
         }
