@@ -42,7 +42,10 @@ impl<'a> Player<'a> {
                 self.act(&beat.action, beat.at)?;
             }
         }
-        self.host.end_session()?;
+        // An end would pause a run that still waits for the viewer.
+        if self.runs()?.iter().all(|run| run.status.has_ended()) {
+            self.host.end_session()?;
+        }
         let session = self.stage.call(&SessionGet { session_id: SESSION.into() })?;
         self.narrator.summary(&session, &self.handoffs()?, &self.runs()?)
     }
@@ -55,19 +58,24 @@ impl<'a> Player<'a> {
             }
             Action::Command { name, args } => {
                 self.host.command(name, args)?;
-                self.narrator.user(&format!("/{name} {args}"))
+                self.narrator.user(format!("/{name} {args}").trim_end())
             }
             Action::Spawn(spawn) => self.spawn(spawn, now),
-            Action::Step { id, prompt } => {
+            Action::Step { id, step, prompt } => {
                 let run = self.runs()?.into_iter().next().context("the sample's pipeline did not start")?;
-                let prompt = format!("{prompt}\n\n[orchd-step {}/{id}]", run.run_id);
+                let prompt =
+                    format!("{prompt}\n\n[orchd-step {}/{}]", run.run_id, step.as_ref().unwrap_or(id));
                 let subagent_type = PROFILE.words.default_type.to_owned();
                 self.spawn(&Spawn { id: id.clone(), parent: None, subagent_type, prompt, quote: None }, now)
             }
             Action::Finish(finish) => {
                 let work = Work { files: &finish.files, report: &finish.report, tokens: finish.tokens };
                 let call = self.host.finish(&finish.id, work, now)?;
-                self.narrator.finished(&self.execution(call)?, &self.handoffs()?)
+                let agent = self.execution(call)?;
+                self.narrator.finished(&agent)?;
+                let run =
+                    self.runs()?.into_iter().find(|run| Some(&run.run_id) == agent.execution.run_id.as_ref());
+                run.map_or(Ok(()), |run| self.narrator.turn_of(&run))
             }
             Action::Write { path } => self.narrator.wrote(path, self.host.write(None, path)?.as_deref()),
             Action::Stop { text } => self.host.stop(text),

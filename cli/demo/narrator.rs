@@ -1,11 +1,12 @@
 //! What the demo prints. All that it says of orchd's doing is read from the hook and the daemon.
 
 use orchd_hosts::claude::MODEL_NAME;
-use orchd_proto::rpc::{Execution, ExecutionDetail, Handoff, HandoffStatus, Run, SessionDetail};
+use orchd_proto::rpc::{Execution, ExecutionDetail, Handoff, HandoffStatus, Run, SessionDetail, StepStatus};
 
 use super::script::Spawn;
 use crate::overview::paint::{BOLD, BUSY, DIM, GOOD, Line, PLAIN, columns, sign, tokens};
 use crate::overview::tree::agent_tree;
+use crate::views::run::awaiting_approval;
 use crate::views::steps::tally;
 use crate::views::words::{count, percent};
 
@@ -60,17 +61,32 @@ impl Narrator {
         if others.is_empty() { Ok(()) } else { say(Line::of(DIM, format!("  + {}", others.join(", ")))) }
     }
 
-    pub fn finished(&self, agent: &ExecutionDetail, handoffs: &[Handoff]) -> anyhow::Result<()> {
+    pub fn finished(&self, agent: &ExecutionDetail) -> anyhow::Result<()> {
         let execution = &agent.execution;
         let (sign, style) = sign(execution.status);
-        let summary = agent.report.as_deref().and_then(|report| report.lines().next()).unwrap_or_default();
+        let mut lines = agent.report.iter().flat_map(|report| report.lines());
+        let summary = lines.find(|line| !line.starts_with("STATUS:")).unwrap_or_default();
         say(Line::of(style, sign).and(PLAIN, format!(" {}: ", execution.agent)).and(DIM, summary))?;
-        let sent = handoffs.iter().filter(|handoff| handoff.from_execution == execution.id);
-        let recipients: Vec<_> = sent.map(|handoff| handoff.to.as_str()).collect();
+        let recipients: Vec<_> = agent.sent.iter().map(|handoff| handoff.to.as_str()).collect();
         if recipients.is_empty() {
             return Ok(());
         }
         say(Line::of(DIM, format!("  → kept for {}", recipients.join(", "))))
+    }
+
+    /// Tells of a round that begins, or of a question that waits.
+    pub fn turn_of(&self, run: &Run) -> anyhow::Result<()> {
+        for step in run.steps.iter().filter(|step| step.status == StepStatus::Ready) {
+            for cause in step.feedback.iter().filter(|cause| cause.step != step.id) {
+                let text =
+                    format!("{} sends the work back to {}, for round {}", cause.step, step.id, step.round);
+                say(Line::of(BUSY, "↺ ").and(PLAIN, text))?;
+            }
+        }
+        awaiting_approval(run).try_for_each(|step| {
+            let question = step.question.as_deref().unwrap_or_default();
+            say(Line::of(BUSY, "? ").and(PLAIN, format!("{} asks: {question}", step.id)))
+        })
     }
 
     pub fn wrote(&self, path: &str, warning: Option<&str>) -> anyhow::Result<()> {
@@ -95,7 +111,7 @@ impl Narrator {
         let delivered = handoffs.iter().filter(|handoff| handoff.status == HandoffStatus::Delivered).count();
         fact("Handoffs", format!("{delivered} of {} delivered", handoffs.len()))?;
         fact("File guard", count(session.direct_writes.len(), "direct edit"))?;
-        runs.iter().try_for_each(|run| {
+        runs.iter().rev().try_for_each(|run| {
             let (done, all) = tally(run, None);
             let steps = format!("{done}/{all} steps");
             fact("Run", format!("{} {}, {steps}, {} tokens", run.pipeline, run.status, tokens(run.tokens)))

@@ -15,6 +15,9 @@ pub struct Script {
 #[derive(Deserialize)]
 pub struct Scene {
     pub title: String,
+    /// With `--ui`, the viewer does this part.
+    #[serde(default)]
+    pub is_left_to_dashboard: bool,
     pub beats: Vec<Beat>,
 }
 
@@ -40,6 +43,8 @@ pub enum Action {
     /// Spawns the agent of the latest run's step.
     Step {
         id: String,
+        /// By default, the step has the agent's id.
+        step: Option<String>,
         prompt: String,
     },
     Finish(Finish),

@@ -32,6 +32,11 @@ pub enum Verdict {
     Reject { message: String },
 }
 
+/// A model's shell tool has no terminal. This is a guardrail: the socket itself takes any caller.
+pub fn is_a_person_present() -> bool {
+    io::stdin().is_terminal()
+}
+
 pub fn answer(
     AnswerFlags { run, step, no_resume, format }: AnswerFlags,
     verdict: Verdict,
@@ -40,9 +45,8 @@ pub fn answer(
         Verdict::Approve => ("approve", "Approved"),
         Verdict::Reject { .. } => ("reject", "Rejected"),
     };
-    // A model's Bash tool has no terminal. This is a guardrail: the socket itself takes any caller.
     ensure!(
-        io::stdin().is_terminal(),
+        is_a_person_present(),
         "an approval is answered by a person: type `orchd {verb}` at a terminal, or `/orch:{verb}` in Claude Code"
     );
     let mut daemon = orchd_client::connect()?;

@@ -1,14 +1,14 @@
-//! Who may read the dashboard.
+//! Who may read the dashboard, and who may act through it.
 //!
-//! The token is the first part of every path. A cookie would not do: browsers send it to every
-//! port of a host.
+//! A token is the first part of every path: one token reads, and another also acts. A cookie would not
+//! do: browsers send it to every port of a host.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use axum::Router;
 use axum::extract::{Request, State};
-use axum::http::{HeaderName, HeaderValue, StatusCode, header};
+use axum::http::{HeaderName, HeaderValue, Method, StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Redirect, Response};
 
@@ -16,45 +16,84 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; i
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
     require-trusted-types-for 'script'";
 
-const HEADERS: [(HeaderName, &str); 5] = [
+const HEADERS: [(HeaderName, &str); 6] = [
     (header::CONTENT_SECURITY_POLICY, POLICY),
     (header::CACHE_CONTROL, "no-store"),
     (header::REFERRER_POLICY, "no-referrer"),
     (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
     (HeaderName::from_static("cross-origin-resource-policy"), "same-origin"),
+    (HeaderName::from_static("cross-origin-opener-policy"), "same-origin"),
 ];
+
+/// How long a browser may take to start.
+const TICKET_LIFE: Duration = Duration::from_secs(120);
+
+/// What an address allows.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Right {
+    Read,
+    Act,
+}
 
 pub struct Access {
     port: u16,
-    token: String,
-    /// Stands in for the token on the browser's command line, which other users can read.
-    ticket: String,
-    is_ticket_spent: AtomicBool,
+    reading_token: String,
+    acting_token: String,
+    ticket: Mutex<Option<Ticket>>,
+}
+
+/// Stands in for a token on the browser's command line, which other users can read.
+struct Ticket {
+    secret: String,
+    right: Right,
+    expires: Instant,
 }
 
 impl Access {
     pub fn new(port: u16) -> anyhow::Result<Self> {
-        Ok(Self { port, token: secret()?, ticket: secret()?, is_ticket_spent: AtomicBool::new(false) })
+        Ok(Self { port, reading_token: secret()?, acting_token: secret()?, ticket: Mutex::default() })
     }
 
-    pub fn address(&self) -> String {
-        format!("http://127.0.0.1:{}/{}/", self.port, self.token)
+    fn token(&self, right: Right) -> &str {
+        match right {
+            Right::Read => &self.reading_token,
+            Right::Act => &self.acting_token,
+        }
     }
 
-    pub fn single_use_address(&self) -> String {
-        format!("http://127.0.0.1:{}/{}", self.port, self.ticket)
+    pub fn address(&self, right: Right) -> String {
+        format!("http://127.0.0.1:{}/{}/", self.port, self.token(right))
     }
 
-    /// Serves `routes` under the token, to requests that name a loopback host.
-    pub fn protect(self: &Arc<Self>, routes: Router) -> Router {
+    /// An address that leads to that of `right`, once and only for a short time.
+    pub fn single_use_address(&self, right: Right) -> anyhow::Result<String> {
+        let ticket = Ticket { secret: secret()?, right, expires: Instant::now() + TICKET_LIFE };
+        let address = format!("http://127.0.0.1:{}/{}", self.port, ticket.secret);
+        *self.ticket.lock().unwrap_or_else(PoisonError::into_inner) = Some(ticket);
+        Ok(address)
+    }
+
+    fn spend_ticket(&self, guess: &str) -> Option<Right> {
+        let mut ticket = self.ticket.lock().unwrap_or_else(PoisonError::into_inner);
+        let spent = ticket.take_if(|ticket| is_same(guess, &ticket.secret))?;
+        (Instant::now() < spent.expires).then_some(spent.right)
+    }
+
+    fn right_of(&self, guess: &str) -> Option<Right> {
+        [Right::Read, Right::Act].into_iter().find(|&right| is_same(guess, self.token(right)))
+    }
+
+    /// Serves each right's routes under its token, to requests that name a loopback host.
+    pub fn protect(self: &Arc<Self>, routes: impl Fn(Right) -> Router) -> Router {
         Router::new()
-            .nest_service(&format!("/{}/", self.token), routes)
+            .nest_service(&format!("/{}/", self.reading_token), routes(Right::Read))
+            .nest_service(&format!("/{}/", self.acting_token), routes(Right::Act))
             .layer(middleware::from_fn_with_state(self.clone(), admit))
     }
 }
 
 async fn admit(State(access): State<Arc<Access>>, request: Request, next: Next) -> Response {
-    let host = request.headers().get(header::HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
+    let host = header_of(&request, "host").unwrap_or_default();
     // Any port will do, so that an SSH tunnel works. It is the name that DNS rebinding cannot fake.
     let name = host.rsplit_once(':').map_or(host, |(name, _)| name);
     let path = request.uri().path().strip_prefix('/').unwrap_or_default();
@@ -62,17 +101,33 @@ async fn admit(State(access): State<Arc<Access>>, request: Request, next: Next) 
 
     let mut response = if !matches!(name, "127.0.0.1" | "localhost") {
         (StatusCode::FORBIDDEN, "The dashboard answers only as 127.0.0.1 or localhost.").into_response()
-    } else if is_same(path, &access.token)
-        || (is_same(path, &access.ticket) && !access.is_ticket_spent.swap(true, Ordering::Relaxed))
-    {
-        Redirect::to(&format!("/{}/", access.token)).into_response()
-    } else if is_same(first, &access.token) {
-        next.run(request).await
+    } else if let Some(right) = access.right_of(path).or_else(|| access.spend_ticket(path)) {
+        Redirect::to(&format!("/{}/", access.token(right))).into_response()
     } else {
-        (StatusCode::FORBIDDEN, "Open the whole address that `orchd ui` printed.").into_response()
+        match access.right_of(first) {
+            None => {
+                (StatusCode::FORBIDDEN, "Open the whole address that `orchd ui` printed.").into_response()
+            }
+            Some(Right::Act) if request.method() != Method::GET && !is_from_own_page(&request) => {
+                (StatusCode::FORBIDDEN, "Only the dashboard's own page may post to this address.")
+                    .into_response()
+            }
+            Some(Right::Read | Right::Act) => next.run(request).await,
+        }
     };
     response.headers_mut().extend(HEADERS.map(|(name, value)| (name, HeaderValue::from_static(value))));
     response
+}
+
+fn header_of<'a>(request: &'a Request, name: &str) -> Option<&'a str> {
+    request.headers().get(name)?.to_str().ok()
+}
+
+/// No page can set these headers, so another origin cannot act even if it has learned the token.
+fn is_from_own_page(request: &Request) -> bool {
+    let origin = header_of(request, "origin").and_then(|origin| origin.strip_prefix("http://"));
+    origin.is_some_and(|origin| header_of(request, "host") == Some(origin))
+        && header_of(request, "sec-fetch-site").is_none_or(|site| site == "same-origin")
 }
 
 fn secret() -> anyhow::Result<String> {

@@ -11,12 +11,12 @@ use crate::demo::{Narrator, Player, Script, Stage};
 use crate::overview::paint::Line;
 use crate::ui;
 
-/// Slow enough to follow, and over in about ten seconds.
+/// Slow enough to follow, and over in about fifteen seconds.
 const WATCHED_SPEED: u32 = 30;
 const INTERRUPTED: u8 = 130;
 
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("page").args(["port", "no_open"]).multiple(true).requires("ui"))]
+#[command(group = clap::ArgGroup::new("page").args(["port", "no_open", "allow_actions"]).multiple(true).requires("ui"))]
 pub struct Args {
     /// Also show the sample in the dashboard, until Ctrl-C
     #[arg(long)]
@@ -45,16 +45,17 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     };
     let speed = args.speed.or((args.ui || io::stdout().is_terminal()).then_some(WATCHED_SPEED));
 
-    let script = Script::sample()?;
+    let mut script = Script::sample()?;
+    script.scenes.retain(|scene| !(args.ui && scene.is_left_to_dashboard));
     let narrator = Narrator { is_full: args.full };
     narrator.opening()?;
     let stage = Stage::set(&script.files)?;
-    let dashboard =
-        args.ui.then(|| ui::start(stage.home.clone(), &args.dashboard, Some(notice(speed)))).transpose()?;
+    let subject = ui::Subject::Sample { notice: notice(speed) };
+    let dashboard = args.ui.then(|| ui::start(stage.home.clone(), &args.dashboard, subject)).transpose()?;
     if let Some(dashboard) = &dashboard {
         Line::default().print()?;
         dashboard.announce()?;
-        dashboard.open();
+        dashboard.open()?;
     }
 
     let start = Instant::now();

@@ -34,6 +34,10 @@ impl ClaimedStep<'_> {
     }
 
     fn work(&self, context: &StepContext, outcome: &mut Outcome) -> anyhow::Result<()> {
+        // An agent's brief is kept with its execution, which a stub run lacks.
+        if !self.claim.kind.asks_a_model() || context.worker.options.stub.is_some() {
+            context.worker.files.keep_input(&self.id, self.claim.attempt, &self.claim.input);
+        }
         if let Some(stub) = &context.worker.options.stub
             && let Some(answer) = stub.outcome(&self.id, &self.claim)
         {

@@ -1,7 +1,7 @@
 //! A headless run goes on in the background once a person has answered it, and a resume follows that worker.
 
 use std::collections::HashSet;
-use std::fs::{self, File, TryLockError};
+use std::fs::{File, TryLockError};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -37,14 +37,14 @@ pub fn carry_on(mut run: Run) -> anyhow::Result<(Run, Option<DetachedWorker>)> {
         return Ok((run, None));
     }
     let files = RunFiles::create(&run, &daemon.settings(&run.cwd)?)?;
-    File::create(files.unseen_outcome()).context("cannot write in the run's folder")?;
+    File::create(files.folder().unseen_outcome()).context("cannot write in the run's folder")?;
     let worker = hand_over(&mut daemon, &run, &files, &["--carry-on"])?;
     Ok((run, Some(worker)))
 }
 
 /// Whether the run was carried on since its last resume. It says yes only once.
 pub fn take_unseen_outcome(files: &RunFiles) -> bool {
-    fs::remove_file(files.unseen_outcome()).is_ok()
+    files.folder().mark_outcome_seen()
 }
 
 fn has_idle_worker(run: &Run) -> bool {

@@ -55,3 +55,4 @@ pub use stub::Stub;
 pub use text::{one_line, printable, quoted};
 pub use tracker::LabelRequest;
 pub use trees::{ListedWorktree, WorktreeState, clean_worktrees, list_worktrees};
+pub use uses::definition_of;

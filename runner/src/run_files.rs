@@ -12,6 +12,7 @@ use orchd_proto::settings::Runs;
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 
 use crate::process::end_orphans;
+use crate::text::sanitized;
 
 /// File systems allow names of 255 bytes, and a log's name also holds the attempt's number.
 const MAX_STEM_BYTES: usize = 236;
@@ -52,6 +53,11 @@ impl RunFiles {
         self.folder().log(step_id, attempt)
     }
 
+    /// Keeps what an attempt was given, for people to read. A full disk must not fail the step.
+    pub(crate) fn keep_input(&self, step_id: &str, attempt: u32, input: &str) {
+        _ = fs::write(self.folder().input(step_id, attempt), sanitized(input).as_bytes());
+    }
+
     /// What a detached worker prints.
     pub fn worker_log(&self) -> PathBuf {
         self.folder().worker_log()
@@ -67,11 +73,6 @@ impl RunFiles {
 
     pub(crate) fn follow_lock(&self) -> PathBuf {
         self.dir.join("follow.lock")
-    }
-
-    /// It exists while no resume has shown how the run went on after an answer.
-    pub(crate) fn unseen_outcome(&self) -> PathBuf {
-        self.dir.join("outcome.unseen")
     }
 
     pub(crate) fn issue(&self) -> PathBuf {
@@ -98,6 +99,22 @@ impl RunFolder {
 
     pub fn log(&self, step_id: &str, attempt: u32) -> PathBuf {
         self.0.join(format!("{}.{attempt}.log", file_stem(step_id)))
+    }
+
+    /// The command of an attempt, or the brief of one that has no execution.
+    pub fn input(&self, step_id: &str, attempt: u32) -> PathBuf {
+        self.log(step_id, attempt).with_extension("input")
+    }
+
+    /// It exists while nobody has been shown how the run went on after an answer.
+    pub(crate) fn unseen_outcome(&self) -> PathBuf {
+        self.0.join("outcome.unseen")
+    }
+
+    /// Notes that a person has been shown where the run stopped, so that their next resume tries again.
+    /// Returns whether that was still news.
+    pub fn mark_outcome_seen(&self) -> bool {
+        fs::remove_file(self.unseen_outcome()).is_ok()
     }
 
     pub fn worker_log(&self) -> PathBuf {
@@ -134,7 +151,9 @@ pub fn file_stem(step_id: &str) -> String {
             plain => stem.push(plain),
         }
     }
-    if stem.len() > MAX_STEM_BYTES {
+    // macOS ignores the case of names, so `Build` and `build` need the digest to differ.
+    let may_collide = cfg!(target_os = "macos") && stem.contains(char::is_uppercase);
+    if stem.len() > MAX_STEM_BYTES || may_collide {
         let digest = twox_hash::XxHash3_64::oneshot(step_id.as_bytes());
         stem.truncate(stem.floor_char_boundary(MAX_STEM_BYTES - 17));
         stem += &format!("+{digest:016x}");

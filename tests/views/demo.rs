@@ -3,7 +3,9 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use nix::sys::signal::Signal;
+use serde_json::json;
 
+use super::access::{Page, answer_to};
 use super::{Running, assert_holds};
 use crate::sandbox::{ORCHD, Sandbox, stdout_of};
 
@@ -31,7 +33,10 @@ fn it_shows_what_each_agent_received_and_leaves_nothing() {
             "checkout-specialist spawns Explore",
             "+ ## Handoffs",
             "DELEGATION REQUIRED",
-            "100% of 7 spawns had agent context",
+            "review sends the work back to build, for round 2",
+            "sign-off asks: The review has passed.",
+            "build-and-ship completed, 3/3 steps",
+            "100% of 11 spawns had agent context",
             "full-stack-feature completed, 4/4 steps, 10.4k tokens",
         ],
     );
@@ -56,4 +61,19 @@ fn an_interrupt_cleans_up() {
     assert_eq!(fs::read_dir(&scratch).unwrap().count(), 1);
     assert_eq!(demo.signal(Signal::SIGINT).code(), Some(130));
     assert_eq!(fs::read_dir(&scratch).unwrap().count(), 0);
+}
+
+#[test]
+fn its_dashboard_ends_at_an_approval_that_the_viewer_answers() {
+    let sandbox = Sandbox::new();
+    let (demo, page) = Page::acting(demo(&sandbox).0.args(["--ui", "--speed", "100000"]));
+    demo.line_with("build-and-ship waiting");
+    let waiting = page.ask("rpc/inbox.list", json!({}))["runs"][0].take();
+    let run = page.ask("rpc/run.get", json!({"run_id": waiting["run_id"]}));
+    assert_eq!(run["steps"][0]["round"], 2);
+    assert_eq!(
+        page.ask("act/approve", answer_to(&run))["message"],
+        "Approved sign-off. The run is completed."
+    );
+    assert!(!sandbox.state().exists());
 }
