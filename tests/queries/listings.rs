@@ -94,7 +94,7 @@ fn usage_adds_what_is_known_and_counts_what_is_not() {
     assert_eq!((&cut["tokens"], &cut["status"]), (&Value::Null, &json!("failed")));
     assert!(cut["report"].as_str().unwrap().contains("Half is there."));
 
-    assert!(sandbox.session(&run_id)["ended_at"].is_null());
+    assert_eq!(sandbox.session(&run_id)["has_ended"], false);
     sandbox.call("run.release", json!({"run_id": run_id, "worker": worker}));
-    assert!(sandbox.session(&run_id)["ended_at"].is_string());
+    assert_eq!(sandbox.session(&run_id)["has_ended"], true);
 }

@@ -145,7 +145,7 @@ impl Session {
     }
 
     /// `run_id` is the run that it drives.
-    pub fn into_api(self, run_id: Option<String>) -> rpc::Session {
+    pub fn into_api(self, run_id: Option<String>, has_ended: bool) -> rpc::Session {
         let view = self.view;
         rpc::Session {
             session_id: view.session_id.to_string(),
@@ -156,6 +156,7 @@ impl Session {
             started_at: view.started_at,
             last_event_at: view.last_event_at,
             ended_at: view.ended_at,
+            has_ended,
             first_query: view.first_query,
             current_agent: view.current_agent,
             domain: view.domain,

@@ -66,6 +66,9 @@ wire! {
         pub started_at: Timestamp,
         pub last_event_at: Timestamp,
         pub ended_at: Option<Timestamp>,
+        /// Also true of a headless run's own session while no worker drives the run. That has no `ended_at`.
+        #[serde(default)]
+        pub has_ended: bool,
         pub first_query: Option<String>,
         pub current_agent: Option<String>,
         /// The current agent's category.

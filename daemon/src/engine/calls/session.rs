@@ -16,16 +16,14 @@ use crate::store::{Among, Period, Tx, page_of};
 
 pub(super) fn view(tx: &Tx, session: Session) -> Result<rpc::Session> {
     let run_id = tx.run_status_of(session.id())?.map(|(id, _)| id.to_string());
-    Ok(session.into_api(run_id))
+    let has_ended = tx.session_has_ended(session.id())?;
+    Ok(session.into_api(run_id, has_ended))
 }
 
 /// Adds what a status line has no time to read.
 fn full_view(tx: &Tx, session: Session) -> Result<rpc::Session> {
     let mut view = view(tx, session)?;
     view.failures = tx.failures_of_session(&view.session_id)?;
-    if view.ended_at.is_none() && tx.session_has_ended(&view.session_id)? {
-        view.ended_at = Some(view.last_event_at);
-    }
     Ok(view)
 }
 
