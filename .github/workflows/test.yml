@@ -32,5 +32,12 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - run: brew install git-lfs tmux
+      # The tests give their commands a short PATH, and some of their pipelines use GNU sed.
+      - name: Install the tools of the tests
+        run: |
+          brew install git-lfs gnu-sed tmux
+          sudo ln -sf "$(command -v gsed)" /usr/local/bin/sed
+          for tool in gh git git-lfs node npm tmux; do
+            [ -e "/usr/local/bin/$tool" ] || sudo ln -s "$(command -v "$tool")" /usr/local/bin
+          done
       - run: cargo test --locked --no-fail-fast -- --test-threads 4

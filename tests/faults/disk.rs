@@ -3,7 +3,7 @@
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::sandbox::{HOOK, ORCHD, Sandbox, stdout_of};
 use crate::transport::support::outage_notice;
@@ -148,7 +148,8 @@ fn a_full_disk_is_reported_once_and_recovered_from() {
     let sandbox = Sandbox::new();
     sandbox.write(
         "event.json",
-        json!({"hook_event_name": "Stop", "session_id": "s1", "cwd": sandbox.project}).to_string(),
+        serde_json::json!({"hook_event_name": "Stop", "session_id": "s1", "cwd": sandbox.project})
+            .to_string(),
     );
     let script = r#"
         mkdir "$HOME/.orchd"; mount -t tmpfs -o size=2m,mode=700 tmpfs "$HOME/.orchd"
@@ -165,6 +166,6 @@ fn a_full_disk_is_reported_once_and_recovered_from() {
         serde_json::Deserializer::from_str(&output).into_iter().map(Result::unwrap).collect();
     let [notice, health] = &printed[..] else { panic!("{output}") };
     assert!(outage_notice(notice).contains("full"), "{notice}");
-    assert_eq!(health["faults"], json!([]));
+    assert_eq!(health["faults"], serde_json::json!([]));
     assert!(health["events"].as_u64() >= Some(2), "{health}");
 }

@@ -12,7 +12,7 @@ const STUBBORN: &str = r#"
   - id: a
     run: |
       if test -e pids; then
-        for pid in $(cat pids); do grep -qs '^State:.[^Z]' /proc/$pid/status && exit 1; done; exit 0
+        for pid in $(cat pids); do ps -o stat= -p $pid | grep -qv Z && exit 1; done; exit 0
       fi
       trap '' TERM
       (env -i sleep 600 & echo $! >> pids)
@@ -127,7 +127,7 @@ fn a_retry_starts_after_what_the_last_attempt_left_is_gone() {
     retries: 1
     run: |
       test -e pids || { sleep 600 > /dev/null 2>&1 & echo $! > pids; exit 1; }
-      kill -0 $(cat server) && ! grep -qs '^State:.[^Z]' /proc/$(cat pids)/status
+      kill -0 $(cat server) && ! ps -o stat= -p $(cat pids) | grep -qv Z
 ",
     );
     assert_eq!(history(&work(&sandbox, &["run", "job"], 0)), "server: completed; a: failed completed");
@@ -211,10 +211,13 @@ fn a_step_or_a_git_hook_that_reads_the_terminal_fails_at_once() {
     );
     // `script` gives the worker a terminal.
     let mut script = sandbox.command("script");
-    script
-        .args(["-qec", "true < /dev/tty && orchd run job", "/dev/null"])
-        .stdin(Stdio::piped())
-        .stdout(Stdio::null());
+    let line = "true < /dev/tty && orchd run job";
+    if cfg!(target_os = "macos") {
+        script.args(["-q", "/dev/null", "sh", "-c", line]);
+    } else {
+        script.args(["-qec", line, "/dev/null"]);
+    }
+    script.stdin(Stdio::piped()).stdout(Stdio::null());
     let mut terminal = script.spawn().unwrap();
     let _keyboard = terminal.stdin.take();
     assert_eq!(terminal.wait().unwrap().code(), Some(FAILED));

@@ -1,5 +1,3 @@
-use std::fs;
-
 use serde_json::{Value, json};
 
 use super::*;
@@ -10,24 +8,30 @@ const MANAGER: &str = r#"echo "$*" >> "$HOME/calls"
 case "$*" in
   *' enable '* | bootstrap*) touch "$HOME/active" ;;
   *disable* | bootout*) rm -f "$HOME/active" ;;
-  *is-active* | print*/orchd) test -e "$HOME/active" && echo 'state = running' ;;
+  *is-active* | print*/orchd) test -e "$HOME/active" ;;
+  list) test ! -e "$HOME/active" || printf '412\t0\torchd\n' ;;
 esac"#;
 
 /// A `launchctl` whose job takes three looks to start, and as many to go.
 const SLOW_LAUNCHD: &str = r#"cd "$HOME"
-case $1 in
-  bootstrap)
+look() {
+  state=$(head -n 1 states 2>/dev/null)
+  case $state in
+    '' | gone) rm -f states; return 113 ;;
+    starting | stopping) tail -n +2 states > later; mv later states ;;
+  esac
+}
+case "$*" in
+  bootstrap*)
     if test -s states; then echo 'Bootstrap failed: 5: Input/output error' >&2; exit 5; fi
-    printf '%s\n' xpcproxy xpcproxy running > states ;;
-  bootout) printf '%s\n' SIGTERMed SIGTERMed gone > states ;;
-  print)
-    case $2 in */orchd) ;; *) exit 0 ;; esac
-    state=$(head -n 1 states 2>/dev/null)
-    case $state in
-      '' | gone) rm -f states; exit 113 ;;
-      xpcproxy | SIGTERMed) tail -n +2 states > later; mv later states ;;
-    esac
-    printf '%s = {\n\tstate = %s\n\tcoalition = {\n\t\tstate = active\n\t}\n}\n' "$2" "$state" ;;
+    printf '%s\n' starting starting running > states ;;
+  bootout*) printf '%s\n' stopping stopping gone > states ;;
+  print*/orchd) look ;;
+  list)
+    printf 'PID\tStatus\tLabel\n77\t0\torchd.work\n'
+    look || exit 0
+    case $state in running | stopping) pid=412 ;; *) pid=- ;; esac
+    printf '%s\t0\torchd\n' "$pid" ;;
 esac"#;
 
 fn status(sandbox: &Sandbox, manager: &str) -> (bool, Value) {
@@ -70,7 +74,7 @@ fn launchd_is_waited_for_and_a_loaded_job_is_not_taken_for_a_running_one() {
         assert_eq!(sandbox.read(&states), "running\n");
     }
 
-    sandbox.write(&states, "not running\n");
+    sandbox.write(&states, "stopped\n");
     assert!(!status(&sandbox, "launchd").0);
     sandbox.orchd(&install);
     assert!(status(&sandbox, "launchd").0);

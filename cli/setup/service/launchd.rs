@@ -8,7 +8,8 @@ use nix::unistd::getuid;
 use super::{Facts, Manager, fill, plain, printed_by, run, user_home};
 
 const AGENT: &str = include_str!("../../../launchd/orchd.plist");
-/// launchd kills a job that has not stopped after 20 seconds.
+const LABEL: &str = "orchd";
+/// Well over the time that the daemon gives its last requests.
 const PATIENCE: Duration = Duration::from_secs(30);
 
 pub struct Launchd;
@@ -53,9 +54,12 @@ impl Manager for Launchd {
 
     /// A job stays loaded after `orchd stop`, and while it fails to start.
     fn is_active(&self) -> bool {
-        let printed = printed_by("launchctl", &["print", &agent()]).unwrap_or_default();
-        // The job's own state comes before those of its parts.
-        printed.lines().find_map(|line| line.trim().strip_prefix("state = ")) == Some("running")
+        // Apple documents these columns, but not what `print` says. The first is the pid of a running job.
+        let jobs = printed_by("launchctl", &["list"]).unwrap_or_default();
+        jobs.lines().any(|job| match job.split_whitespace().collect::<Vec<_>>()[..] {
+            [pid, _, LABEL] => pid.parse::<u32>().is_ok(),
+            _ => false,
+        })
     }
 
     fn advice(&self) -> Option<&'static str> {
@@ -88,7 +92,7 @@ fn domain() -> String {
 }
 
 fn agent() -> String {
-    format!("{}/orchd", domain())
+    format!("{}/{LABEL}", domain())
 }
 
 fn escape(text: &str) -> String {
