@@ -4,6 +4,7 @@ use std::env;
 
 use anyhow::Context;
 use orchd_proto::home::Home;
+use orchd_proto::host::Host;
 
 mod daemon;
 mod host;
@@ -29,7 +30,14 @@ pub fn examine() -> anyhow::Result<Report> {
     daemon::check_service(&mut report);
 
     let sources = sources::load(&mut report)?;
-    host::check_version(&mut report);
+    let mut hosts = match &mut connection {
+        Some(daemon) => host::in_use(daemon, &cwd),
+        None => [Host::default()].into(),
+    };
+    host::check_version(&mut report, hosts.remove(&Host::OF_CONVERSATIONS));
+    for other in hosts {
+        host::check_headless_host(&mut report, other);
+    }
     host::check_settings(&mut report, &sources);
     host::check_variables(&mut report, &sources, &home);
     let working = registrations::check(&mut report, &sources, &home);

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use anyhow::Context;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use orchd_hosts::headless_host;
 use orchd_proto::rpc::{Inbox, InboxList, Page, Run};
 use orchd_runner::{Batch, BatchEnding, Driven, StartRequest, WorkEvent};
 use serde_json::json;
@@ -69,12 +70,21 @@ pub fn event(event: &WorkEvent) -> String {
             let cost = dollars(run.cost_usd, run.cost_unknown);
             format!("{}  {}  {cost}  {}", run.run_id, run.state, outcome(run))
         }
-        WorkEvent::Asleep(limit) if limit.resets_at.is_some() => {
-            format!("A usage limit was reached. Agents sleep until {}.", time(limit.retry_at))
+        WorkEvent::Asleep(host, limit) => {
+            let (name, retry_at) = (headless_host(*host).name(), time(limit.retry_at));
+            match limit.resets_at {
+                Some(_) => format!("A usage limit was reached. Agents sleep until {retry_at} on {name}."),
+                None => format!("A usage limit names no reset. Agents try again at {retry_at} on {name}."),
+            }
         }
-        WorkEvent::Asleep(limit) => {
-            format!("A usage limit names no reset. Agents try again at {}.", time(limit.retry_at))
-        }
+        WorkEvent::SignedOut(host, run_id) => format!(
+            "{} is not signed in, so its steps stay in the queue. Sign in, and then: orchd resume {run_id} --queue",
+            headless_host(*host).name()
+        ),
+        WorkEvent::Uncounted(host) => format!(
+            "{} gives no cost in dollars, so its steps stay in the queue for an `orchd work` without --budget-usd.",
+            headless_host(*host).name()
+        ),
         WorkEvent::Idle => "Nothing in the queue can go on. Waiting for more; Ctrl-C stops.".to_owned(),
         WorkEvent::Stopping => "Stopping. Unfinished runs stay in the queue.".to_owned(),
         WorkEvent::Issue(line) => (*line).to_owned(),

@@ -3,6 +3,7 @@
 use std::num::NonZeroUsize;
 use std::path::Path;
 
+use orchd_proto::host::Host;
 use orchd_proto::pipeline::Budget;
 use orchd_runner::{DriveRequest, Options, Stub};
 
@@ -13,6 +14,9 @@ pub struct DriveFlags {
     /// Steps to work on at once [default: runs.jobs]
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZeroUsize>,
+    /// The coding agent of steps that name none: claude or codex [default: runs.host]
+    #[arg(long)]
+    host: Option<Host>,
     /// The model of every step, in place of its own
     #[arg(long)]
     model: Option<String>,
@@ -59,6 +63,7 @@ impl DriveFlags {
         DriveRequest {
             options: Options {
                 jobs: self.jobs,
+                host: self.host,
                 model: self.model,
                 permission_mode: self.permission_mode,
                 allowed_tools: self.allowed_tools,

@@ -41,7 +41,7 @@ fn describe(stopped: &StoppedRun) -> String {
     let run = &stopped.run;
     // A completed run may still need somebody, as when its review asks for changes.
     let waits = if run.need.is_some() { ", and it needs a person" } else { "" };
-    let cost = usage(run.tokens, run.cost_usd);
+    let cost = usage(run.tokens, run.cost_usd, run.cost_unknown);
     let mut text = format!("## {}: {}{waits}{cost}\n\n", plain(&run.pipeline), run.status);
 
     text += "| step | status | attempts |\n| --- | --- | --- |\n";

@@ -1,7 +1,11 @@
 //! Puts into words what a run will do.
 
+use std::collections::BTreeSet;
+
+use orchd_hosts::headless_host;
+use orchd_proto::host::Host;
 use orchd_proto::pipeline::StepKind;
-use orchd_runner::{Preview, StepPreview, Terms};
+use orchd_runner::{AgentTerms, Preview, StepPreview, Terms};
 
 use crate::output::one_line;
 use crate::views::pipeline::{flow, on_failure};
@@ -53,22 +57,9 @@ fn indented(commands: &[String]) -> impl Iterator<Item = String> {
 pub fn terms(terms: &Terms) -> String {
     let mut lines = Vec::new();
     if let Some(agents) = &terms.agents {
-        let usual_model = format!("the agent's own, else {}'s default", agents.host_name);
-        let mut models = vec![agents.model.clone().unwrap_or(usual_model)];
-        let mut permissions = vec![format!("Permissions: {}", agents.permission_mode)];
-        if !agents.rules.is_empty() {
-            permissions.push(format!("  every step may use {}", agents.rules.join(", ")));
-        }
-        for step in &agents.steps {
-            if let Some(model) = &step.model {
-                models.push(format!("{model} for {}", step.id));
-            }
-            if !step.rules.is_empty() {
-                permissions.push(format!("  {} may use {}", step.id, step.rules.join(", ")));
-            }
-        }
-        lines.push(format!("Model: {}", models.join("; ")));
-        lines.extend(permissions);
+        lines.extend(hosts(agents));
+        lines.push(models(agents));
+        lines.extend(permissions(agents));
     } else if let Some(stub) = &terms.stub {
         lines.push(format!(
             "Stub: answers come from {}. Commands with none there really run.",
@@ -79,4 +70,51 @@ pub fn terms(terms: &Terms) -> String {
     }
     lines.extend(terms.subject.clone());
     lines.join("\n")
+}
+
+/// None if the default host does every step.
+fn hosts(agents: &AgentTerms) -> Option<String> {
+    let name = |host| headless_host(host).name();
+    let others = agents.steps.iter().filter(|step| step.host != agents.host);
+    let mut parts: Vec<_> = others.map(|step| format!("{} for {}", name(step.host), step.id)).collect();
+    if parts.len() < agents.steps.len() {
+        parts.insert(0, name(agents.host).to_owned());
+        parts.extend(agents.fallback_host.map(|host| format!("{} during a usage limit", name(host))));
+    }
+    if parts == [name(Host::default())] { None } else { Some(format!("Host: {}", parts.join("; "))) }
+}
+
+fn models(agents: &AgentTerms) -> String {
+    let usual = if agents.steps.iter().all(|step| step.host == Host::OF_CONVERSATIONS) {
+        format!("the agent's own, else {}'s default", headless_host(Host::OF_CONVERSATIONS).name())
+    } else {
+        "the agent's own if its host has that, else the host's default".to_owned()
+    };
+    let mut models = vec![agents.model.clone().unwrap_or(usual)];
+    for step in &agents.steps {
+        models.extend(step.model.as_ref().map(|model| format!("{model} for {}", step.id)));
+    }
+    format!("Model: {}", models.join("; "))
+}
+
+fn permissions(agents: &AgentTerms) -> Vec<String> {
+    let takes_rules = |host: &Host| headless_host(*host).abilities().takes_permission_rules;
+    let hosts: BTreeSet<_> = agents.steps.iter().map(|step| step.host).chain(agents.fallback_host).collect();
+    let mut lines = Vec::new();
+    if hosts.iter().any(takes_rules) {
+        lines.push(format!("Permissions: {}", agents.permission_mode));
+        if !agents.rules.is_empty() {
+            lines.push(format!("  every step may use {}", agents.rules.join(", ")));
+        }
+        for step in agents.steps.iter().filter(|step| !step.rules.is_empty()) {
+            lines.push(format!("  {} may use {}", step.id, step.rules.join(", ")));
+        }
+    }
+    for host in hosts.into_iter().filter(|host| !takes_rules(host)) {
+        lines.push(format!(
+            "Permissions on {}: any command, in its sandbox. That is read-only for an agent that cannot edit.",
+            headless_host(host).name()
+        ));
+    }
+    lines
 }

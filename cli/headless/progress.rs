@@ -7,12 +7,14 @@ use std::time::Duration;
 use console::Term;
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use jiff::Timestamp;
+use orchd_proto::host::Host;
 use orchd_proto::rpc::{Outcome, Run, RunStep};
 use orchd_runner::{Allowance, BatchLink, Reporter, Terms};
 
 use super::news::News;
 use super::preview;
 use crate::output::{Format, printable};
+use crate::views::runs::dollars;
 use crate::views::words::time;
 
 pub struct Progress {
@@ -95,8 +97,8 @@ impl Reporter for Progress {
         self.live_lines().insert(step_id.to_owned(), line);
     }
 
-    fn allowance(&self) -> Allowance {
-        self.batch.as_ref().map_or(Allowance::Unlimited, BatchLink::allowance)
+    fn allowance(&self, host: Host) -> Allowance {
+        self.batch.as_ref().map_or(Allowance::Unlimited, |batch| batch.allowance(host))
     }
 
     fn asleep(&self, until: Timestamp) {
@@ -114,13 +116,18 @@ impl Reporter for Progress {
         for refusal in &outcome.refusals {
             self.say(&format!("{step_id}: refused {refusal}"));
         }
-        let used = usage(outcome.tokens, outcome.cost_usd);
+        let used = usage(outcome.tokens, outcome.cost_usd, outcome.cost_unknown);
         self.say(&format!("{step_id}: {} after {} s{used}", outcome.status, took.as_secs()));
         self.catch_up();
     }
 }
 
 /// The end of a line about work that used tokens. It is empty for other work.
-pub fn usage(tokens: u64, cost_usd: f64) -> String {
-    if tokens == 0 { String::new() } else { format!(", {tokens} tokens, ${cost_usd:.2}") }
+pub fn usage(tokens: u64, cost_usd: f64, cost_unknown: bool) -> String {
+    match (tokens, cost_unknown) {
+        (0, _) => String::new(),
+        (_, true) if cost_usd == 0.0 => format!(", {tokens} tokens, cost unknown"),
+        (_, true) => format!(", {tokens} tokens, {}", dollars(cost_usd, true)),
+        (_, false) => format!(", {tokens} tokens, ${cost_usd:.2}"),
+    }
 }

@@ -80,8 +80,12 @@ fn describe_detached(worker: &DetachedWorker) -> String {
 pub(super) fn describe_stopped(stopped: &StoppedRun) -> String {
     let run = &stopped.run;
     let stub = if run.stub { " with a stub" } else { "" };
-    let mut lines =
-        vec![format!("Run {}: {}{stub}{}", run.run_id, run.status, usage(run.tokens, run.cost_usd))];
+    let mut lines = vec![format!(
+        "Run {}: {}{stub}{}",
+        run.run_id,
+        run.status,
+        usage(run.tokens, run.cost_usd, run.cost_unknown)
+    )];
     if !run.status.has_ended() {
         let holding_up = holding_up(run);
         lines.extend(holding_up.iter().take(LISTED_STEPS).filter_map(|step| why_it_holds_up(stopped, step)));

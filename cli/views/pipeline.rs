@@ -15,7 +15,10 @@ const MAX_NESTED_DRAWN: usize = 200;
 /// Who or what does a step, in a few words.
 pub fn doer(step: &Step) -> String {
     match step.kind() {
-        Some(StepKind::Agent) => step.agent.clone().unwrap_or_default(),
+        Some(StepKind::Agent) => {
+            let host = step.host.map(|host| format!(" on {host}")).unwrap_or_default();
+            step.agent.clone().unwrap_or_default() + &host
+        }
         Some(StepKind::Shell) => "command".into(),
         Some(StepKind::Approval) => "approval".into(),
         Some(StepKind::SlashCommand) => "slash command".into(),

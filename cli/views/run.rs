@@ -4,6 +4,7 @@ use orchd_proto::rpc::{Driver, Run, RunStatus, RunStep};
 use orchd_runner::quoted;
 
 use super::pipeline::caps;
+use super::runs::dollars;
 use super::steps::{done_by, state, worth_listing};
 use super::words::{count, duration, facts, or_dash, paragraphs, time};
 use crate::output::{one_line, table};
@@ -18,6 +19,8 @@ pub fn detail(run: &Run) -> String {
         Driver::Session(id) => format!("session {id}"),
         Driver::Worker(pid) => format!("orchd run, pid {pid}"),
     });
+    let mut outcomes = run.steps.iter().flat_map(|step| &step.attempts).map(|attempt| &attempt.outcome);
+    let has_unpriced_host = outcomes.any(|outcome| outcome.cost_unknown && outcome.host.is_some());
     let head = facts([
         ("Run", Some(run.run_id.clone())),
         ("Pipeline", Some(format!("{}, version {}", run.pipeline, run.version))),
@@ -28,7 +31,7 @@ pub fn detail(run: &Run) -> String {
         ("Folder", Some(run.cwd.display().to_string())),
         ("Started", Some(time(run.started_at))),
         ("Tokens", Some(format!("{}{}", run.tokens, estimate.unwrap_or_default()))),
-        ("Cost", (run.cost_usd > 0.0).then(|| format!("${:.2}", run.cost_usd))),
+        ("Cost", (run.cost_usd > 0.0 || has_unpriced_host).then(|| dollars(run.cost_usd, run.cost_unknown))),
         ("Budget", Some(caps(run.budget))),
     ]);
     let (listed, left_out) = worth_listing(run, LISTED_ITEMS);

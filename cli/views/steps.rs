@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use orchd_proto::host::Host;
 use orchd_proto::pipeline::{Step, StepKind};
 use orchd_proto::rpc::{Run, RunStep, StepStatus};
 
@@ -37,7 +38,13 @@ fn definition<'a>(run: &'a Run, step: &RunStep) -> Option<&'a Step> {
 }
 
 pub fn done_by(run: &Run, step: &RunStep) -> String {
-    definition(run, step).map_or_else(|| "orchd".to_owned(), doer)
+    let Some(written) = definition(run, step) else { return "orchd".to_owned() };
+    // A step that names no host may still have run on another than the usual one.
+    let last_host = step.attempts.last().and_then(|attempt| attempt.outcome.host.as_ref()?.parse().ok());
+    match last_host.filter(|host: &Host| written.host.is_none() && *host != Host::default()) {
+        Some(host) => format!("{} on {host}", doer(written)),
+        None => doer(written),
+    }
 }
 
 /// How many of a step's children are done, and how many it has. With None, the pipeline's own steps.

@@ -8,12 +8,24 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use jiff::Timestamp;
+use orchd_proto::pipeline::Step;
+use orchd_proto::rpc::Source;
 use serde_json::{Map, Value};
 
 /// A host that can do a step with nobody watching.
 pub trait HeadlessHost: Sync {
     /// The name that people know it by.
     fn name(&self) -> &'static str;
+
+    fn abilities(&self) -> Abilities;
+
+    /// Whether the name is one that its maker gives to models.
+    fn knows_model(&self, model: &str) -> bool;
+
+    /// Why it cannot do the step within these limits, with the step's key that is at fault.
+    fn objection(&self, _step: &Step, _limits: &AgentLimits) -> Option<(&'static str, String)> {
+        None
+    }
 
     /// The environment variables by which a conversation's own commands find that conversation.
     fn conversation_variables(&self) -> &'static [&'static str];
@@ -28,15 +40,38 @@ pub trait HeadlessHost: Sync {
     fn trials(&self, sandbox: bool) -> Vec<Trial>;
 
     /// The part of the command line that a person would want to check before a run.
-    fn short_command(&self, model: Option<&str>, permissions: &Permissions) -> Command;
+    fn short_command(&self, model: Option<&str>, permissions: &Permissions, limits: &AgentLimits) -> Command;
+
+    /// A command whose output the host needs, as a request's `survey`, to hold an agent to these limits.
+    fn survey(&self, _limits: &AgentLimits) -> Option<Command> {
+        None
+    }
 
     fn invocation(&self, request: &Request) -> Invocation;
 
     /// The file that defines the slash command `name` in the checkout at `root`.
-    fn find_slash_command(&self, name: &str, root: &Path) -> Option<PathBuf>;
+    fn find_slash_command(&self, _name: &str, _root: &Path) -> Option<PathBuf> {
+        None
+    }
 
     /// Copies a slash command into `dir`, which can then be a request's `command_dir`.
-    fn copy_slash_command(&self, name: &str, source: &Path, dir: &Path) -> io::Result<()>;
+    fn copy_slash_command(&self, _name: &str, _source: &Path, _dir: &Path) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+}
+
+/// The ways in which hosts differ that others must allow for.
+#[derive(Clone, Copy)]
+pub struct Abilities {
+    /// It tells what its work costs, and stops at a cap.
+    pub counts_dollars: bool,
+    /// It reads the user's and the project's files of rules by itself.
+    pub reads_rules: bool,
+    /// Permission rules and modes say what an agent may do. Otherwise only its sandbox does.
+    pub takes_permission_rules: bool,
+    pub has_slash_commands: bool,
+    /// It wakes an agent that has ended its turn to wait for a command.
+    pub waits_for_commands: bool,
 }
 
 pub struct Trial {
@@ -62,6 +97,8 @@ pub struct Request {
     pub output_schema: Option<Value>,
     /// A folder with more slash commands.
     pub command_dir: Option<PathBuf>,
+    /// What the host's `survey` command printed.
+    pub survey: String,
 }
 
 #[derive(Clone)]
@@ -85,6 +122,21 @@ pub struct AgentLimits {
     pub step_tools: Option<Vec<String>>,
 }
 
+impl AgentLimits {
+    /// The fields of an agent's file that a host may be unable to keep.
+    pub const KEYS: [&str; 5] = ["tools", "disallowedTools", "permissionMode", "maxTurns", "hooks"];
+
+    /// `fields` are those of the agent's file, which is from `source`.
+    pub fn of(step: &Step, fields: Map<String, Value>, source: Option<Source>) -> Self {
+        Self {
+            name: step.agent.clone().unwrap_or_default(),
+            fields,
+            is_trusted: matches!(source, Some(Source::Project | Source::User)),
+            step_tools: step.tools.clone(),
+        }
+    }
+}
+
 /// What the agent may do without asking.
 #[derive(Clone, Default)]
 pub struct Permissions {
@@ -98,6 +150,8 @@ pub struct Permissions {
     pub readable_files: Vec<PathBuf>,
     /// Whether its commands run in the host's sandbox, where they need no rule each.
     pub sandbox: bool,
+    /// Git's own folders, if it may commit and its host takes no rule for that.
+    pub git_folders: Vec<PathBuf>,
 }
 
 /// A process to start, with the reader of its standard output.

@@ -4,7 +4,26 @@
 #![doc(hidden)]
 
 pub mod claude;
+pub mod codex;
 pub mod headless;
+mod values;
+
+use orchd_proto::host::Host;
+
+use self::headless::HeadlessHost;
+
+/// All that a worker knows of a host.
+pub fn headless_host(host: Host) -> &'static dyn HeadlessHost {
+    match host {
+        Host::Claude => &claude::headless::ClaudeCode,
+        Host::Codex => &codex::Codex,
+    }
+}
+
+/// The host whose maker calls a model so. None for any other name, such as a proxy's own.
+pub fn host_of_model(model: &str) -> Option<Host> {
+    Host::ALL.into_iter().find(|host| headless_host(*host).knows_model(model))
+}
 
 /// How the hosts name themselves in a notice of a usage limit. A report is judged without knowing its host.
 pub const NAMES_IN_REPORTS: &[&str] = &["Claude AI", "Claude"];

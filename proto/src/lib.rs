@@ -6,6 +6,7 @@
 pub mod envelope;
 pub mod event;
 pub mod home;
+pub mod host;
 pub mod pipeline;
 pub mod profile;
 pub mod rpc;

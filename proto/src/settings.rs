@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::host::Host;
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Settings {
     pub orchestration: Orchestration,
@@ -154,6 +156,11 @@ pub struct Runs {
     pub jobs: usize,
     /// Seconds that a headless step may take, unless it says otherwise.
     pub timeout_seconds: u64,
+    /// The coding agent of headless steps that name none.
+    #[serde(default)]
+    pub host: Host,
+    /// The one that those steps go on with during a usage limit.
+    pub fallback_host: Option<Host>,
     /// The model of headless steps that name none.
     pub model: Option<String>,
     /// The host's permission mode for headless steps.

@@ -47,7 +47,7 @@ pub use options::{DriveRequest, Options};
 pub use preview::{Preview, StepPreview};
 pub use process::run_watchdog;
 pub use queue::{Batch, BatchEnding, BatchLink, WorkEvent, WorkRequest, drive_queued, work};
-pub use reporter::{Allowance, Reporter, Terms};
+pub use reporter::{AgentTerms, Allowance, Reporter, Terms};
 pub use resume::{ResumeRequest, resume};
 pub use run_files::RunFolder;
 pub use start::{StartRequest, dry_run, start};

@@ -4,6 +4,8 @@ use std::num::NonZeroUsize;
 use std::{fs, io};
 
 use anyhow::Context;
+use orchd_hosts::host_of_model;
+use orchd_proto::host::Host;
 use orchd_proto::pipeline::Budget;
 use orchd_proto::settings::Runs;
 use serde::{Deserialize, Serialize};
@@ -30,6 +32,8 @@ pub struct DriveRequest {
 #[serde(default)]
 pub struct Options {
     pub jobs: Option<NonZeroUsize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host: Option<Host>,
     pub model: Option<String>,
     pub permission_mode: Option<String>,
     pub allowed_tools: Vec<String>,
@@ -50,7 +54,7 @@ pub struct Options {
 
 impl Options {
     /// These options, with the gaps filled from the run's earlier ones.
-    pub(crate) fn with_earlier(self, files: &RunFiles) -> anyhow::Result<Self> {
+    pub(crate) fn with_earlier(self, files: &RunFiles, usual_host: Host) -> anyhow::Result<Self> {
         let path = files.options();
         let earlier: Self = match fs::read(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(self),
@@ -58,9 +62,12 @@ impl Options {
                 .and_then(|bytes| Ok(serde_json::from_slice(&bytes)?))
                 .with_context(|| format!("cannot read {}; delete it to use the settings", path.display()))?,
         };
+        // A model that was chosen for one host means nothing to the next.
+        let keeps_host = self.host.is_none_or(|host| host == earlier.host.unwrap_or(usual_host));
         Ok(Self {
+            host: self.host.or(earlier.host),
             jobs: self.jobs.or(earlier.jobs),
-            model: self.model.or(earlier.model),
+            model: self.model.or(earlier.model.filter(|_| keeps_host)),
             permission_mode: self.permission_mode.or(earlier.permission_mode),
             allowed_tools: [earlier.allowed_tools, self.allowed_tools].concat(),
             skip_cleanup: self.skip_cleanup || earlier.skip_cleanup,
@@ -86,14 +93,13 @@ impl Options {
 
     pub(crate) fn apply(&self, mut settings: Runs) -> Runs {
         settings.jobs = self.jobs.map_or(settings.jobs.max(1), NonZeroUsize::get);
+        if let Some(host) = self.host.filter(|host| *host != settings.host) {
+            settings.model = settings.model.filter(|model| host_of_model(model).is_some());
+            settings.host = host;
+        }
         settings.permission_mode = self.permission_mode.clone().unwrap_or(settings.permission_mode);
         settings.base_branch = self.base.clone().or(settings.base_branch);
         settings.allowed_tools.extend(self.allowed_tools.iter().cloned());
         settings
-    }
-
-    /// The model of a step whose own is `own`. None leaves the choice to the host.
-    pub(crate) fn model<'a>(&'a self, own: Option<&'a str>, settings: &'a Runs) -> Option<&'a str> {
-        self.model.as_deref().or(own.filter(|own| *own != "inherit")).or(settings.model.as_deref())
     }
 }

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use orchd_hosts::headless::Permissions;
+use orchd_hosts::headless_host;
 use orchd_proto::pipeline::{Pipeline, Step, StepKind};
-use orchd_proto::rpc::{Outline, StepOutline};
+use orchd_proto::rpc::{AgentEntry, Outline, StepOutline};
 use orchd_proto::settings::Runs;
 use serde::Serialize;
 
-use crate::host;
+use crate::host::{self, Models};
 use crate::options::Options;
 use crate::reporter::{AgentTerms, StepTerms, Terms};
 use crate::text::command_line;
@@ -44,7 +45,9 @@ impl Preview {
         options: &Options,
         settings: &Runs,
         cwd: &Path,
+        agents: &[AgentEntry],
     ) -> Self {
+        let models = Models::new(outline.nested.values().chain([pipeline]), options, settings);
         let steps = outline.steps.into_iter().map(|outline| {
             let step = &outline.definition;
             let commands = match step.kind() {
@@ -55,7 +58,10 @@ impl Preview {
                     vec!["# the stub file has no answer for the whole step".to_owned()]
                 }
                 Some(StepKind::Agent | StepKind::SlashCommand) => {
-                    agent_commands(step, workflow, options, settings, cwd)
+                    let is_named = |agent: &&AgentEntry| {
+                        step.agent.as_ref().is_some_and(|name| name.eq_ignore_ascii_case(&agent.name))
+                    };
+                    agent_commands(step, agents.iter().find(is_named), workflow, &models, settings, cwd)
                 }
                 Some(StepKind::Shell) => step.run.iter().cloned().collect(),
                 Some(StepKind::Checks) => settings.checks.values().cloned().collect(),
@@ -91,24 +97,26 @@ pub fn terms(
     if let Some(stub) = &options.stub {
         return Terms { agents: None, stub: Some(stub.path.clone()), subject };
     }
-    let usual_model = options.model(None, settings);
+    let models = Models::new(nested.values().chain([pipeline]), options, settings);
+    let usual_model = models.of(&Step::default(), None, settings.host);
     let common = host::permissions(&Step::default(), settings, Vec::new());
     let mut steps = Vec::new();
     for (id, step) in model_steps(pipeline, nested) {
-        let model =
-            options.model(step.model.as_deref(), settings).filter(|model| Some(*model) != usual_model);
+        let host = step.host.unwrap_or(settings.host);
+        let model = models.of(step, step.model.as_deref(), host).filter(|model| Some(*model) != usual_model);
         let mut commands = allowed_commands(step, workflow, settings);
         commands.retain(|command| !common.commands.contains(command));
         let own_permissions =
             Permissions { rules: step.allowed_tools.clone(), commands, ..Permissions::default() };
-        let rules = host::DEFAULT.rules(&own_permissions);
-        steps.push(StepTerms { id, model: model.map(str::to_owned), rules });
+        let rules = headless_host(host).rules(&own_permissions);
+        steps.push(StepTerms { id, host, model: model.map(str::to_owned), rules });
     }
     if steps.is_empty() {
         return Terms { agents: None, stub: None, subject };
     }
     let agents = AgentTerms {
-        host_name: host::DEFAULT.name(),
+        host: settings.host,
+        fallback_host: settings.fallback_host.filter(|fallback| *fallback != settings.host),
         model: usual_model.map(str::to_owned),
         permission_mode: settings.permission_mode.clone(),
         rules: host::DEFAULT.rules(&common),
@@ -136,19 +144,25 @@ fn allowed_commands(step: &Step, workflow: Option<&dyn Workflow>, settings: &Run
 
 fn agent_commands(
     step: &Step,
+    agent: Option<&AgentEntry>,
     workflow: Option<&dyn Workflow>,
-    options: &Options,
+    models: &Models,
     settings: &Runs,
     cwd: &Path,
 ) -> Vec<String> {
     let outline = workflow.map(|workflow| workflow.preview_step(step, settings, cwd)).unwrap_or_default();
-    let input = match (&outline.slash_command, &step.command) {
+    let host = step.host.unwrap_or(settings.host);
+    let own_command = outline.slash_command.filter(|_| headless_host(host).abilities().has_slash_commands);
+    let input = match (&own_command, &step.command) {
         (Some(name), _) => format!("/{name}"),
         (None, Some(line)) => line.clone(),
         (None, None) => format!("the brief for {}", step.agent.as_deref().unwrap_or("the step")),
     };
     let permissions = host::permissions(step, settings, allowed_commands(step, workflow, settings));
-    let command = host::DEFAULT.short_command(options.model(step.model.as_deref(), settings), &permissions);
+    // The step itself tells of a file that cannot be read.
+    let limits = host::limits(step, agent).unwrap_or_default();
+    let model = models.of(step, step.model.as_deref(), host);
+    let command = headless_host(host).short_command(model, &permissions, &limits);
     let host_line = format!("{}  # with {input}", command_line(&command));
     [outline.commands_before, vec![host_line], outline.commands_after].concat()
 }

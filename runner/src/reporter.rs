@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use orchd_proto::host::Host;
 use orchd_proto::rpc::{Outcome, Run, RunStep};
 
 pub trait Reporter: Sync {
@@ -28,8 +29,8 @@ pub trait Reporter: Sync {
     /// The worker sleeps through a usage limit.
     fn asleep(&self, _until: jiff::Timestamp) {}
 
-    /// Asked before each step that uses a model. `orchd work` holds a whole batch back this way.
-    fn allowance(&self) -> Allowance {
+    /// Asked before each step that uses a model. `orchd work` holds a host's steps back this way.
+    fn allowance(&self, _host: Host) -> Allowance {
         Allowance::Unlimited
     }
 }
@@ -41,6 +42,20 @@ pub enum Allowance {
     Dollars(f64),
     /// It must not start.
     Nothing,
+    /// It must not start on this host, but may on its fallback.
+    AtLimit,
+}
+
+/// The host on which a step may start, given its hosts in order. Only a usage limit leads to the next.
+pub fn first_allowed(hosts: &[Host], mut allowance: impl FnMut(Host) -> Allowance) -> Option<Host> {
+    for &host in hosts {
+        match allowance(host) {
+            Allowance::Unlimited | Allowance::Dollars(_) => return Some(host),
+            Allowance::Nothing => return None,
+            Allowance::AtLimit => {}
+        }
+    }
+    None
 }
 
 /// What a run works on, and with which models and permissions, for a person to check.
@@ -54,7 +69,9 @@ pub struct Terms {
 }
 
 pub struct AgentTerms {
-    pub host_name: &'static str,
+    /// The host of the steps that name none, and the one that they fall back to.
+    pub host: Host,
+    pub fallback_host: Option<Host>,
     /// None leaves the choice to each agent's file, and then to the host.
     pub model: Option<String>,
     pub permission_mode: String,
@@ -66,6 +83,7 @@ pub struct AgentTerms {
 /// How one step differs from the others.
 pub struct StepTerms {
     pub id: String,
+    pub host: Host,
     pub model: Option<String>,
     pub rules: Vec<String>,
 }

@@ -17,6 +17,7 @@ use crate::process::Children;
 use crate::remedy::{CannotGoOn, Remedy};
 use crate::reporter::Reporter;
 use crate::run_files::RunFiles;
+use crate::step::host_trial;
 use crate::trees::{RunTree, is_in_step_worktree};
 use crate::uses::definition_of;
 use crate::worker::Worker;
@@ -58,7 +59,8 @@ pub fn resume(request: ResumeRequest, reporter: &dyn Reporter) -> anyhow::Result
     ensure!(run.cwd.is_dir(), "the run's folder {} is gone; restore it to resume", run.cwd.display());
     let settings = daemon.settings(&run.cwd)?;
     let files = RunFiles::create(&run, &settings)?;
-    let options = chosen.options.with_earlier(&files)?;
+    let new_host = chosen.options.host;
+    let options = chosen.options.with_earlier(&files, settings.host)?;
     check_stub(&run, &options)?;
     check_vars(&run, &chosen.vars)?;
 
@@ -128,6 +130,9 @@ pub fn resume(request: ResumeRequest, reporter: &dyn Reporter) -> anyhow::Result
     if !force {
         check_artifacts(&run, from.as_deref(), mark_complete.as_deref())?;
     }
+    if let Some(host) = new_host.filter(|_| !run.stub) {
+        host_trial::require(host, &worker.commands_in(&run.cwd))?;
+    }
     let mut output = Fields::new();
     if let Some(step_id) = &mark_complete {
         let definition = definition_of(&run, step_id);
@@ -144,6 +149,7 @@ pub fn resume(request: ResumeRequest, reporter: &dyn Reporter) -> anyhow::Result
         mark_complete,
         set: output,
         vars: chosen.vars,
+        host: new_host,
         budget: chosen.budget,
         ..RunResume::new(run.run_id, this_worker())
     })?;

@@ -2,13 +2,14 @@
 //!
 //! A step costs two calls, `run.claim` and `run.advance`, and neither answer holds the whole run.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::process;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{self, Scope};
 use std::time::Duration;
 
 use anyhow::Context;
+use orchd_proto::host::Host;
 use orchd_proto::rpc::{
     AttemptStatus, FinishedAttempt, Outcome, ReadyStep, Run, RunAdvance, RunClaim, RunStatus,
 };
@@ -16,8 +17,9 @@ use orchd_proto::rpc::{
 use crate::attempt::ClaimedStep;
 use crate::changes::RunWatcher;
 use crate::daemon::{Daemon, is_conflict, unreported};
+use crate::host::Models;
 use crate::process::{AwakeInstant, take_time_asleep};
-use crate::reporter::Allowance;
+use crate::reporter::first_allowed;
 use crate::run_copy::RunCopy;
 use crate::run_files::Durability;
 use crate::state_file::StateFile;
@@ -65,7 +67,8 @@ pub fn run_steps(
 ) -> anyhow::Result<()> {
     worker.children.take_over(&run.run_id)?;
     let workplaces = Workplaces::new(worker, workflow.map(Workflow::worktree), &run)?;
-    let facts = RunFacts { id: run.run_id.clone(), budget: run.budget, workplaces };
+    let models = Models::new(run.nested.values().chain([&run.definition]), &worker.options, &worker.settings);
+    let facts = RunFacts { id: run.run_id.clone(), budget: run.budget, models, workplaces };
     let mut scheduler = Scheduler {
         worker,
         workflow,
@@ -140,18 +143,24 @@ impl<'a> Scheduler<'a> {
 
     /// Claims as many steps as there is room for.
     fn claim_ready_steps(&mut self) -> anyhow::Result<Vec<ClaimedStep<'a>>> {
-        let mut claimed = Vec::new();
+        let (mut claimed, mut held_back) = (Vec::new(), HashSet::new());
+        let mut allowances = BTreeMap::new();
+        let reporter = self.worker.reporter;
         while self.has_room() {
-            if self.ready.is_empty() && self.more_may_be_ready {
+            if self.more_may_be_ready && self.ready.is_empty() {
                 self.advance(None)?;
             }
-            let Some(step) = self.ready.pop_front() else { break };
-            if step.kind.asks_a_model() && self.worker.reporter.allowance() == Allowance::Nothing {
-                // The batch is at its cap or at a usage limit, so the run goes back to the queue.
-                self.ready.push_front(step);
-                break;
+            let next = self.ready.iter().position(|step| !held_back.contains(&step.id));
+            let Some(position) = next else { break };
+            let step = &self.ready[position];
+            let allowance = |host| *allowances.entry(host).or_insert_with(|| reporter.allowance(host));
+            let host = first_allowed(&step.hosts, allowance);
+            if host.is_none() && !step.hosts.is_empty() {
+                // The batch holds its hosts back. Once nothing else can start, the run goes back to the queue.
+                held_back.insert(step.id.clone());
+            } else if let Some(step) = self.ready.remove(position) {
+                claimed.extend(self.claim(step, host)?);
             }
-            claimed.extend(self.claim(step)?);
         }
         Ok(claimed)
     }
@@ -163,12 +172,13 @@ impl<'a> Scheduler<'a> {
     }
 
     /// None if the daemon refuses because the run has changed, as it does at a cap.
-    fn claim(&mut self, step: ReadyStep) -> anyhow::Result<Option<ClaimedStep<'a>>> {
+    fn claim(&mut self, step: ReadyStep, host: Option<Host>) -> anyhow::Result<Option<ClaimedStep<'a>>> {
         let answer = self.daemon.call(&RunClaim {
             run_id: self.facts.id.clone(),
             worker: process::id(),
             lock: Some(self.worker.lock.token()),
             step: step.id.clone(),
+            host,
             cwd: Some(self.facts.workplaces.step_dir(&step.worktrees, step.cwd.as_deref())?),
         });
         let claim = match answer {

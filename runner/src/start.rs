@@ -1,9 +1,10 @@
 //! Checks what can be checked, and starts a run.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use orchd_proto::pipeline::Pipeline;
-use orchd_proto::rpc::{Outline, PipelineGet, RunOutline, RunStart};
+use orchd_proto::rpc::{AgentList, Outline, PipelineGet, RunOutline, RunStart};
 use orchd_proto::settings::Runs;
 use serde_json::Value;
 
@@ -67,8 +68,9 @@ pub fn dry_run(request: &StartRequest) -> anyhow::Result<Preview> {
     let Checked { pipeline, settings, workflow, children: _children, options, preparation } =
         check(&mut daemon, request)?;
     let outline = outline(&mut daemon, request, &pipeline, workflow.as_deref())?;
+    let agents = daemon.call(&AgentList { cwd: request.cwd.clone() })?.agents;
     let mut preview =
-        Preview::new(&pipeline, outline, workflow.as_deref(), &options, &settings, &request.cwd);
+        Preview::new(&pipeline, outline, workflow.as_deref(), &options, &settings, &request.cwd, &agents);
     preview.setup.extend(preparation);
     Ok(preview)
 }
@@ -85,6 +87,9 @@ fn outline(
         pipeline: request.pipeline.clone(),
         task: request.task.clone(),
         vars: first_vars(request, pipeline, workflow),
+        host: request.drive.options.host,
+        budget: request.drive.budget,
+        stub: request.drive.options.stub.is_some(),
     })?;
     if let Some(stub) = &request.drive.options.stub {
         stub.check(pipeline, &outline.nested)?;
@@ -116,7 +121,12 @@ pub fn start(request: StartRequest, reporter: &dyn Reporter) -> anyhow::Result<D
         outline(&mut daemon, &request, &pipeline, workflow.as_deref())?;
     } else {
         let commands = CommandRunner::new(&children, &settings, request.cwd.clone());
-        host_trial::before_run(&pipeline, &commands, reporter)?;
+        let mut nested = BTreeMap::new();
+        if pipeline.steps.iter().any(|step| step.pipeline.is_some()) {
+            nested = outline(&mut daemon, &request, &pipeline, workflow.as_deref())?.nested;
+        }
+        let has_dollar_cap = request.drive.budget.or(pipeline.budget).usd.is_some();
+        host_trial::before_run(nested.values().chain([&pipeline]), has_dollar_cap, &commands, reporter)?;
     }
     let vars = first_vars(&request, &pipeline, workflow.as_deref());
     let DriveRequest { budget, detach, .. } = request.drive;
@@ -129,6 +139,7 @@ pub fn start(request: StartRequest, reporter: &dyn Reporter) -> anyhow::Result<D
         driver: Some(this_worker()),
         lock: Some(lock.token()),
         stub: options.stub.is_some(),
+        host: options.host,
         budget,
         vars,
         ..RunStart::default()

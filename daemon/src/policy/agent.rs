@@ -1,6 +1,7 @@
 //! An agent's definition.
 
 use orchd_proto::rpc::{AgentEntry, Source};
+use serde_json::{Map, Value};
 
 /// The role of a spawn that no specialist matches.
 pub const GENERALIST: &str = "generalist";
@@ -19,6 +20,8 @@ pub struct Agent {
     pub source: Source,
     /// The text after the frontmatter, with line feeds as line ends.
     pub body: String,
+    /// The fields of its header that limit what it may do.
+    pub limits: Map<String, Value>,
 }
 
 impl Agent {

@@ -27,7 +27,7 @@ use cache::{Cached, Recent};
 pub use context::Stack;
 use library::{Libraries, Sources};
 pub use library::{Library, agent_fields};
-pub use pipelines::{PipelineSet, pipeline_version};
+pub use pipelines::{PipelineSet, host_objection, objection_to_dollar_cap, pipeline_version};
 pub use place::{ProjectLocation, locate};
 pub use settings::Config;
 pub use text::read_text;

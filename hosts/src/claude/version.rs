@@ -15,3 +15,10 @@ pub fn is_older(version: &str, than: &str) -> bool {
         |version: &str| version.split('.').map_while(|part| part.parse().ok()).collect::<Vec<u32>>();
     numbers(version) < numbers(than)
 }
+
+/// The version in what `--version` printed. A wrapper may print words of its own first.
+pub fn in_output(output: &str) -> Option<&str> {
+    let is_version =
+        |word: &&str| word.starts_with(|first: char| first.is_ascii_digit()) && word.contains('.');
+    output.split_whitespace().find(is_version)
+}

@@ -3,7 +3,8 @@ use std::path::PathBuf;
 
 use serde_json::{Map, Value};
 
-use crate::pipeline::{Pipeline, Step};
+use crate::host::Host;
+use crate::pipeline::{Budget, Pipeline, Step};
 
 wire! {
     /// Makes the checks of `run.start`, and tells what the run's steps would be given. It stores nothing.
@@ -14,6 +15,12 @@ wire! {
         pub task: String,
         #[serde(default)]
         pub vars: Map<String, Value>,
+        /// As in `run.start`.
+        pub host: Option<Host>,
+        #[serde(default)]
+        pub budget: Budget,
+        #[serde(default)]
+        pub stub: bool,
     }
 
     pub struct Outline {

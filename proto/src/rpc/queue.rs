@@ -1,6 +1,7 @@
 //! The queue that `orchd work` drives.
 
-use super::RunSummary;
+use super::{RunSummary, UsageLimit};
+use crate::host::Host;
 
 wire! {
     /// Lists the queued runs that go on without a person, in all projects and oldest first.
@@ -17,6 +18,12 @@ wire! {
         pub is_driven: bool,
         /// One of its unfinished steps uses a model.
         pub uses_model: bool,
+        /// The `hosts` of the steps that it would go on with, each list once.
+        #[serde(default)]
+        pub hosts: Vec<Vec<Host>>,
+        /// The last usage limit that it met on each host, also if it went on with another.
+        #[serde(default)]
+        pub limits: Vec<UsageLimit>,
     }
 
     /// Leaves a run to `orchd work`, once its worker has released it.

@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use serde_json::{Map, Value};
 
 use super::Page;
+use crate::host::Host;
 use crate::pipeline::{Budget, Pipeline, StepKind};
 
 /// The longest report or output that a step can use. A longer report may be only the end of what was printed.
@@ -260,6 +261,8 @@ wire! {
         /// Leaves the run to `orchd work`, once its driver releases it.
         #[serde(default)]
         pub queue: bool,
+        /// Replaces `runs.host` for this run.
+        pub host: Option<Host>,
         /// Caps that replace the pipeline's own.
         #[serde(default)]
         pub budget: Budget,
@@ -307,6 +310,9 @@ wire! {
         /// Merged into the run's `vars`. A run that has ended takes a secret only this way.
         #[serde(default, skip_serializing_if = "Map::is_empty")]
         pub vars: Map<String, Value>,
+        /// Replaces `runs.host` for this run from now on.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub host: Option<Host>,
         /// New caps.
         #[serde(default)]
         pub budget: Budget,
@@ -354,6 +360,7 @@ impl RunResume {
             mark_complete: None,
             set: Map::new(),
             vars: Map::new(),
+            host: None,
             budget: Budget::default(),
         }
     }

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 
 use super::{AgentEntry, Attempt, AttemptStatus, Outcome, RunStatus, RunStep};
+use crate::host::Host;
 use crate::pipeline::{Step, StepKind};
 
 wire! {
@@ -20,6 +21,8 @@ wire! {
         pub step: String,
         /// Where the step will work, so that it can read the reports that do not fit its brief.
         pub cwd: Option<PathBuf>,
+        /// One of the ready step's `hosts`. By default, the first.
+        pub host: Option<Host>,
     }
 
     pub struct Claim {
@@ -32,7 +35,10 @@ wire! {
         /// The step's rendered `env`.
         #[serde(default)]
         pub env: BTreeMap<String, String>,
-        /// The step's model, else its agent's.
+        /// The coding agent that the brief was written for.
+        #[serde(default)]
+        pub host: Host,
+        /// The step's model, else its agent's if that is one of this host's.
         pub model: Option<String>,
         /// The step's agent, if it is known. Its file may hold limits, such as `tools`.
         pub agent: Option<AgentEntry>,
@@ -97,6 +103,9 @@ wire! {
     pub struct ReadyStep {
         pub id: String,
         pub kind: StepKind,
+        /// The coding agents that may do it, in the order in which to try them. Empty if no model does it.
+        #[serde(default)]
+        pub hosts: Vec<Host>,
         /// Where it works, relative to the run's folder or to its innermost worktree.
         pub cwd: Option<String>,
         /// The steps with a worktree of their own that it is, or is within, outermost first.

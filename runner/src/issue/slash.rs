@@ -50,9 +50,11 @@ pub fn ask(step: &IssueStep, argument: &str, outcome: &mut Outcome) -> anyhow::R
     if step.phase != Phase::PullRequest {
         findings = add_what_was_said(step, &mut request.prompt)?.findings;
     }
-    if let Some(name) = own_command(definition, step.ticket, &step.worktree.path) {
+    let has_slash_commands = step.context.host().abilities().has_slash_commands;
+    let command_in = |root: &Path| own_command(definition, step.ticket, root).filter(|_| has_slash_commands);
+    if let Some(name) = command_in(&step.worktree.path) {
         request.prompt = Prompt::SlashCommand(format!("/{name} {argument}"));
-    } else if let Some(name) = own_command(definition, step.ticket, &step.run.project) {
+    } else if let Some(name) = command_in(&step.run.project) {
         request.prompt = Prompt::SlashCommand(format!("/{name} {argument}"));
         request.command_dir = Some(copy_command(step, name)?);
     }

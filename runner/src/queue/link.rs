@@ -1,6 +1,6 @@
 //! The side of a worker that `orchd work` has started.
 //!
-//! It asks for its allowance with an empty line on standard output, and reads the answer as a line of
+//! It asks for its allowance with a line that names the host, on standard output, and reads the answer as a line of
 //! JSON. The end of its input stops it, so it never outlives `orchd work`, however that dies.
 
 use std::io::{self, Write};
@@ -11,6 +11,7 @@ use std::thread;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
+use orchd_proto::host::Host;
 use orchd_proto::rpc::{Need, QueueRemove};
 
 use crate::daemon::Daemon;
@@ -45,13 +46,13 @@ impl BatchLink {
         self.is_closed.load(Ordering::SeqCst)
     }
 
-    pub fn allowance(&self) -> Allowance {
-        self.ask().unwrap_or(Allowance::Nothing)
+    pub fn allowance(&self, host: Host) -> Allowance {
+        self.ask(host).unwrap_or(Allowance::Nothing)
     }
 
-    fn ask(&self) -> Option<Allowance> {
+    fn ask(&self, host: Host) -> Option<Allowance> {
         let answers = self.answers.lock().ok()?;
-        writeln!(io::stdout()).ok()?;
+        writeln!(io::stdout(), "{host}").ok()?;
         serde_json::from_str(&answers.recv().ok()?).ok()
     }
 }

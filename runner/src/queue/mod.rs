@@ -2,6 +2,7 @@
 
 mod batch;
 mod link;
+mod sign_ins;
 mod supervisor;
 mod turn;
 mod worker_process;

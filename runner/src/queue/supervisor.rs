@@ -1,6 +1,6 @@
 //! The loop of `orchd work`. It sleeps until a run changes, a worker speaks or a limit resets.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::File;
 use std::num::NonZeroUsize;
 use std::sync::mpsc::{self, Receiver, Sender};
@@ -10,13 +10,16 @@ use std::time::Duration;
 use anyhow::Context;
 use jiff::Timestamp;
 use orchd_client::Error;
+use orchd_hosts::headless_host;
 use orchd_proto::home::{Home, open_lock};
+use orchd_proto::host::Host;
 use orchd_proto::rpc::{NOT_FOUND, QueueList, QueuedRun, RunState, RunSummary, RunSummaryGet, UsageLimit};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use super::batch::{Batch, BatchEnding, Ledger};
 use super::link::set_aside;
+use super::sign_ins::MissingSignIns;
 use super::turn::Turn;
 use super::worker_process::{Reservation, WorkerNews, WorkerProcess};
 use crate::changes::RunWatcher;
@@ -45,7 +48,11 @@ pub struct WorkRequest {
 pub enum WorkEvent<'a> {
     Took(&'a RunSummary),
     Left(&'a RunSummary),
-    Asleep(&'a UsageLimit),
+    Asleep(Host, &'a UsageLimit),
+    /// This run found the host signed out, so its steps stay in the queue.
+    SignedOut(Host, &'a str),
+    /// The host cannot keep the batch's cap in dollars, so its steps stay in the queue.
+    Uncounted(Host),
     Idle,
     Stopping,
     /// What became of a labelled issue.
@@ -60,14 +67,6 @@ enum Message {
     Stop,
 }
 
-/// The last wait that was told of, so that each is told once.
-#[derive(PartialEq)]
-enum Told {
-    Nothing,
-    Asleep(Timestamp),
-    Idle,
-}
-
 struct Supervisor<'a> {
     request: &'a WorkRequest,
     report: &'a dyn Fn(WorkEvent),
@@ -78,7 +77,11 @@ struct Supervisor<'a> {
     workers: HashMap<String, WorkerProcess>,
     fruitless_workers: HashMap<String, u32>,
     ledger: Ledger,
-    told: Told,
+    sign_ins: MissingSignIns,
+    /// What was told of, so that each thing is told once.
+    told_limits: BTreeMap<Host, Timestamp>,
+    told_uncounted: BTreeSet<Host>,
+    told_idle: bool,
     is_stopping: bool,
 }
 
@@ -102,7 +105,10 @@ pub fn work(request: &WorkRequest, report: &dyn Fn(WorkEvent)) -> anyhow::Result
         workers: HashMap::new(),
         fruitless_workers: HashMap::new(),
         ledger: Ledger::default(),
-        told: Told::Nothing,
+        sign_ins: MissingSignIns::default(),
+        told_limits: BTreeMap::new(),
+        told_uncounted: BTreeSet::new(),
+        told_idle: false,
         is_stopping: false,
     };
     let (ending, queued) = match &request.label {
@@ -122,14 +128,16 @@ fn announce_presence(home: &Home) -> anyhow::Result<File> {
 impl Supervisor<'_> {
     /// Returns why it ended, and how many runs are left in the queue.
     fn run(&mut self, messages: &Receiver<Message>) -> anyhow::Result<(BatchEnding, usize)> {
-        let mut asking: Vec<String> = Vec::new();
+        let mut asking: Vec<(String, Host)> = Vec::new();
         loop {
             let queue = self.daemon.call(&QueueList {})?.runs;
-            let turn = Turn::of(&queue, self.began, Timestamp::now());
+            self.sign_ins.refresh(&mut self.daemon)?;
+            self.tell_of_uncounted_hosts(&queue);
+            let turn = Turn::of(&queue, &self.closed_hosts(), self.began, Timestamp::now());
             self.count_costs()?;
             let others_are_at_work = self.take_runs(&turn)? || self.is_driven_by_others(&queue);
-            let allowance = self.allowance(&turn);
-            for run_id in asking.drain(..) {
+            for (run_id, host) in asking.drain(..) {
+                let allowance = self.allowance(&turn, host);
                 if let Some(worker) = self.workers.get_mut(&run_id) {
                     worker.answer(allowance);
                 }
@@ -146,7 +154,7 @@ impl Supervisor<'_> {
             for message in first.into_iter().chain(messages.try_iter()) {
                 match message {
                     Message::QueueChanged => {}
-                    Message::Worker(run_id, WorkerNews::AsksAllowance) => asking.push(run_id),
+                    Message::Worker(run_id, WorkerNews::AsksAllowance(host)) => asking.push((run_id, host)),
                     Message::Worker(run_id, WorkerNews::Ended) => self.worker_ended(&run_id)?,
                     Message::Issue(line) => (self.report)(WorkEvent::Issue(&line)),
                     Message::Stop => self.stop(),
@@ -201,9 +209,23 @@ impl Supervisor<'_> {
         self.dollars_left().is_some_and(|left| left <= 0.0)
     }
 
-    fn allowance(&self, turn: &Turn) -> Allowance {
-        if turn.limit.is_some() || self.is_at_cap() {
+    fn is_uncounted(&self, host: Host) -> bool {
+        self.request.budget_usd.is_some() && !headless_host(host).abilities().counts_dollars
+    }
+
+    /// The hosts that no wait would make usable.
+    fn closed_hosts(&self) -> BTreeSet<Host> {
+        let mut closed = self.sign_ins.hosts();
+        closed.extend(Host::ALL.into_iter().filter(|host| self.is_uncounted(*host)));
+        closed
+    }
+
+    fn allowance(&self, turn: &Turn, host: Host) -> Allowance {
+        if self.is_at_cap() || self.closed_hosts().contains(&host) {
             return Allowance::Nothing;
+        }
+        if turn.limits.contains_key(&host) {
+            return Allowance::AtLimit;
         }
         // A step's cost is known only when it ends, so steps side by side share what is left.
         match self.dollars_left() {
@@ -239,7 +261,7 @@ impl Supervisor<'_> {
 
     fn start_worker(&mut self, reservation: Reservation, run: RunSummary) -> anyhow::Result<()> {
         (self.report)(WorkEvent::Took(&run));
-        self.told = Told::Nothing;
+        self.told_idle = false;
         self.ledger.take(&run);
         let (run_id, sender) = (run.run_id.clone(), self.sender.clone());
         let tell = move |news| _ = sender.send(Message::Worker(run_id.clone(), news));
@@ -256,6 +278,7 @@ impl Supervisor<'_> {
         let Some(worker) = self.workers.remove(run_id) else { return Ok(()) };
         let Some(mut run) = self.summary(run_id)? else { return Ok(()) };
         self.ledger.update(&run);
+        let signed_out = self.sign_ins.note(&mut self.daemon, &run)?;
         let earlier_failures = self.fruitless_workers.remove(run_id).unwrap_or(0);
         if !self.is_stopping && self.was_fruitless(&worker.taken, &run)? {
             if earlier_failures + 1 < MAX_FRUITLESS_WORKERS {
@@ -273,6 +296,9 @@ impl Supervisor<'_> {
             }
         }
         (self.report)(WorkEvent::Left(&run));
+        for host in signed_out {
+            (self.report)(WorkEvent::SignedOut(host, run_id));
+        }
         Ok(())
     }
 
@@ -283,7 +309,7 @@ impl Supervisor<'_> {
             return Ok(false);
         }
         let queue = self.daemon.call(&QueueList {})?.runs;
-        let turn = Turn::of(&queue, self.began, Timestamp::now());
+        let turn = Turn::of(&queue, &self.closed_hosts(), self.began, Timestamp::now());
         let met_a_new_limit = after.limit.is_some() && after.limit != before.limit;
         let waits_anew = after.waits_until.is_some() && after.waits_until != before.waits_until;
         Ok(!met_a_new_limit && !waits_anew && turn.ready.iter().any(|run| run.summary.run_id == after.run_id))
@@ -312,16 +338,24 @@ impl Supervisor<'_> {
     }
 
     fn tell_of_wait(&mut self, turn: &Turn, others_are_at_work: bool) {
-        let (wait, event) = match turn.limit {
-            Some(limit) => (Told::Asleep(limit.retry_at), WorkEvent::Asleep(limit)),
-            None if self.workers.is_empty() && !others_are_at_work && !turn.awaits_clock => {
-                (Told::Idle, WorkEvent::Idle)
+        for (&host, limit) in &turn.limits {
+            if self.told_limits.insert(host, limit.retry_at) != Some(limit.retry_at) {
+                (self.report)(WorkEvent::Asleep(host, limit));
             }
-            None => return,
-        };
-        if self.told != wait {
-            self.told = wait;
-            (self.report)(event);
+        }
+        let is_idle = self.workers.is_empty() && !others_are_at_work && !turn.awaits_clock;
+        if is_idle && turn.limits.is_empty() && !self.told_idle {
+            self.told_idle = true;
+            (self.report)(WorkEvent::Idle);
+        }
+    }
+
+    fn tell_of_uncounted_hosts(&mut self, queue: &[QueuedRun]) {
+        let wanted = queue.iter().flat_map(|run| &run.hosts).filter_map(|hosts| hosts.first().copied());
+        for host in wanted {
+            if self.is_uncounted(host) && self.told_uncounted.insert(host) {
+                (self.report)(WorkEvent::Uncounted(host));
+            }
         }
     }
 }

@@ -9,6 +9,7 @@ use std::{env, thread};
 
 use anyhow::Context;
 use orchd_proto::home::{Home, open_lock};
+use orchd_proto::host::Host;
 use orchd_proto::rpc::RunSummary;
 
 use crate::reporter::Allowance;
@@ -39,7 +40,7 @@ impl Reservation {
 }
 
 pub enum WorkerNews {
-    AsksAllowance,
+    AsksAllowance(Host),
     Ended,
 }
 
@@ -73,8 +74,8 @@ impl WorkerProcess {
         let input = child.stdin.take();
         let output = child.stdout.take().context("the worker has no output")?;
         thread::spawn(move || {
-            for _ in BufReader::new(output).lines().map_while(Result::ok) {
-                tell(WorkerNews::AsksAllowance);
+            for host in BufReader::new(output).lines().map_while(Result::ok) {
+                tell(WorkerNews::AsksAllowance(host.parse().unwrap_or_default()));
             }
             _ = child.wait();
             tell(WorkerNews::Ended);

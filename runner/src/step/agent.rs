@@ -1,9 +1,12 @@
 //! Has a coding agent do a step.
 
-use anyhow::Context;
-use orchd_hosts::headless::{AgentLimits, Prompt, Request};
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::ensure;
+use orchd_hosts::headless::{AgentLimits, Permissions, Prompt, Request};
 use orchd_proto::pipeline::StepKind;
-use orchd_proto::rpc::{Claim, Outcome, Source};
+use orchd_proto::rpc::Outcome;
 
 use super::context::StepContext;
 use super::dialogue::Dialogue;
@@ -32,6 +35,10 @@ pub fn request(context: &StepContext) -> Request {
         instructions += &format!(" An earlier attempt fell short; the end of {} says why.", log.display());
         permissions.readable_files.push(log);
     }
+    if context.follows_another_host() {
+        instructions +=
+            " Another agent began this step and was cut short, so look at what the files hold already.";
+    }
     instructions += &context.run.workplaces.told_to_agent(&claim.worktrees);
     let prompt = if claim.kind == StepKind::SlashCommand {
         Prompt::SlashCommand(claim.input.clone())
@@ -42,48 +49,75 @@ pub fn request(context: &StepContext) -> Request {
         prompt,
         session: None,
         instructions,
-        model: worker.options.model(claim.model.as_deref(), &worker.settings).map(str::to_owned),
+        model: context
+            .run
+            .models
+            .of(&claim.definition, claim.model.as_deref(), claim.host)
+            .map(str::to_owned),
         permissions,
         limits: AgentLimits::default(),
         max_cost_usd: None,
         output_schema: claim.definition.output.clone(),
         command_dir: None,
+        survey: String::new(),
     }
 }
 
 /// Has the agent do the work within its limits, and adds what it used and said to `outcome`.
 /// It is an error unless the agent states success.
 pub fn ask(context: &StepContext, request: &Request, outcome: &mut Outcome) -> anyhow::Result<()> {
-    if let Some(objection) = host_trial::objection(&context.commands)? {
+    let (claim, abilities) = (context.claim, context.host().abilities());
+    outcome.cost_unknown = !abilities.counts_dollars;
+    if let Some(objection) = host_trial::objection(claim.host, &context.commands)? {
         return Err(StepError::blocked(objection).into());
     }
-    let mut request = Request { limits: limits(context.claim)?, ..request.clone() };
+    let limits = host::limits(&claim.definition, claim.agent.as_ref())?;
+    // The agent's file may have changed since the run was checked.
+    if let Some((_, objection)) = context.host().objection(&claim.definition, &limits) {
+        return Err(StepError::blocked(objection).into());
+    }
+    let mut request = Request { survey: survey(context, &limits)?, limits, ..request.clone() };
+    request.permissions.git_folders = git_folders(context, &request)?;
     host::allow_checks(&mut request.permissions, &context.worker.settings);
     if let Prompt::SlashCommand(_) = request.prompt {
         request.instructions += ASK_FOR_STATUS;
     }
-    request.instructions += ABOUT_WAITING;
+    if abilities.waits_for_commands {
+        request.instructions += ABOUT_WAITING;
+    }
     let commands = commands_to_mention(context, &request);
     if !commands.is_empty() {
         request.instructions += "\nYou may check your work with these commands, each exactly as written:\n";
         request.instructions += &commands.join("\n");
     }
-    outcome.host = Some(host::DEFAULT_ID.to_owned());
+    outcome.host = Some(claim.host.to_string());
     Dialogue::new(context, &request, outcome).hold()
 }
 
-fn limits(claim: &Claim) -> anyhow::Result<AgentLimits> {
-    let mut limits = AgentLimits {
-        name: claim.definition.agent.clone().unwrap_or_default(),
-        step_tools: claim.definition.tools.clone(),
-        ..AgentLimits::default()
-    };
-    if let Some(agent) = &claim.agent {
-        limits.fields = orchd_daemon::agent_fields(agent)
-            .with_context(|| format!("cannot read the limits of the agent in {}", agent.path))?;
-        limits.is_trusted = matches!(agent.source, Source::Project | Source::User);
+/// Git's own folders, if the step's rules allow a commit and its host takes no such rule.
+/// A built-in step gets none, since strangers' words reach it and orchd commits for it anyway.
+fn git_folders(context: &StepContext, request: &Request) -> anyhow::Result<Vec<PathBuf>> {
+    let by_rules = Permissions { sandbox: false, ..request.permissions.clone() };
+    if context.host().abilities().takes_permission_rules
+        || context.claim.definition.uses.is_some()
+        || !host::DEFAULT.allows_command(&by_rules, &request.limits, "git commit -m")
+    {
+        return Ok(Vec::new());
     }
-    Ok(limits)
+    let mut command = Command::new("git");
+    command.args(["rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir"]);
+    let found = context.commands.capture(&mut command)?;
+    let mut folders: Vec<_> = found.stdout.lines().map(PathBuf::from).filter(|path| path.is_dir()).collect();
+    folders.dedup();
+    Ok(folders)
+}
+
+fn survey(context: &StepContext, limits: &AgentLimits) -> anyhow::Result<String> {
+    let Some(mut command) = context.host().survey(limits) else { return Ok(String::new()) };
+    let ended = context.commands.capture(&mut command)?;
+    let name = context.host().name();
+    ensure!(ended.status.success(), "cannot find out which tools {name} has: {}", ended.stderr.trim());
+    Ok(ended.stdout)
 }
 
 /// The configured checks and the project's test command, as far as the agent can run them.
@@ -96,6 +130,6 @@ fn commands_to_mention(context: &StepContext, request: &Request) -> Vec<String> 
     {
         commands.push(tests);
     }
-    commands.retain(|command| host::DEFAULT.allows_command(&request.permissions, &request.limits, command));
+    commands.retain(|command| context.host().allows_command(&request.permissions, &request.limits, command));
     commands.iter().map(|command| format!("- `{command}`")).collect()
 }

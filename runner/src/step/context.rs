@@ -2,10 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use orchd_hosts::headless::HeadlessHost;
+use orchd_hosts::headless_host;
 use orchd_proto::envelope::{RUN_VARIABLE, STEP_VARIABLE};
 use orchd_proto::pipeline::Budget;
 use orchd_proto::rpc::{AttemptStatus, Claim};
 
+use crate::host::Models;
 use crate::process::{AttemptLog, CommandRunner};
 use crate::text::{one_line, sanitized};
 use crate::trees::Workplaces;
@@ -18,6 +21,7 @@ const BASE_VARIABLE: &str = "ORCHD_BASE";
 pub struct RunFacts {
     pub id: String,
     pub budget: Budget,
+    pub models: Models,
     pub workplaces: Workplaces,
 }
 
@@ -53,6 +57,19 @@ impl<'a> StepContext<'a> {
             commands.env.push((BASE_VARIABLE.to_owned(), commit.into()));
         }
         Ok(Self { worker, run, step_id, claim, commands })
+    }
+
+    /// The coding agent of this attempt.
+    pub fn host(&self) -> &'static dyn HeadlessHost {
+        headless_host(self.claim.host)
+    }
+
+    /// Whether the attempt before this one was cut short on another host, whose session cannot be resumed.
+    pub fn follows_another_host(&self) -> bool {
+        let Some(earlier) = &self.claim.earlier else { return false };
+        let is_cut_short =
+            matches!(earlier.outcome.status, AttemptStatus::Blocked | AttemptStatus::Interrupted);
+        is_cut_short && earlier.outcome.host.as_ref().is_some_and(|host| *host != self.claim.host.to_string())
     }
 
     pub fn show_activity(&self, activity: &str) {

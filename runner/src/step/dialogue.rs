@@ -11,7 +11,6 @@ use super::context::StepContext;
 use super::host_session::HostSession;
 use super::verdict::{Refusals, Verdict, summary, verdict};
 use crate::error::StepError;
-use crate::host;
 use crate::process::Stream;
 use crate::reporter::Allowance;
 use crate::text::tail;
@@ -89,7 +88,7 @@ impl<'a> Dialogue<'a> {
 
     fn conclude(&self, verdict: Verdict) -> anyhow::Result<()> {
         if self.refusals.stopped_all_work() || (verdict != Verdict::Done && !self.refusals.is_empty()) {
-            bail!(self.refusals.obstacle(&host::DEFAULT.rules(&self.task.permissions), &self.outcome.report));
+            bail!(self.refusals.obstacle(self.context.host(), &self.task.permissions, &self.outcome.report));
         }
         match verdict {
             Verdict::Done => Ok(()),
@@ -113,7 +112,7 @@ impl<'a> Dialogue<'a> {
             request.session = Some(id.clone());
             request.prompt = Prompt::Text(self.next_message.clone());
         }
-        let mut invocation = host::DEFAULT.invocation(&request);
+        let mut invocation = self.context.host().invocation(&request);
         let exit = self.run_host(&mut invocation);
 
         // A host that was stopped has still used tokens, and may have written files.
@@ -161,6 +160,7 @@ impl<'a> Dialogue<'a> {
 
     fn take_in(&mut self, ending: &Ending) {
         self.session.charge(ending, self.outcome);
+        self.outcome.cost_unknown |= !self.context.host().abilities().counts_dollars;
         self.refusals.add(ending);
         self.outcome.artifacts.extend(self.context.existing_files(&ending.written_files));
         if ending.status != EndStatus::Answered {
@@ -253,10 +253,10 @@ impl<'a> Dialogue<'a> {
 
     /// What `orchd work` lets the agent spend, if that is less than its run has left.
     fn tighter_batch_share(&self, run_has_left: Option<f64>) -> Result<Option<f64>, StepError> {
-        match self.context.worker.reporter.allowance() {
+        match self.context.worker.reporter.allowance(self.context.claim.host) {
             Allowance::Dollars(share) if run_has_left.is_none_or(|left| share < left) => Ok(Some(share)),
             Allowance::Dollars(_) | Allowance::Unlimited => Ok(None),
-            Allowance::Nothing => Err(StepError::Interrupted),
+            Allowance::Nothing | Allowance::AtLimit => Err(StepError::Interrupted),
         }
     }
 

@@ -6,6 +6,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use orchd_hosts::headless::{Ending, Prompt};
+use orchd_proto::host::Host;
 use orchd_proto::rpc::{AttemptStatus, Outcome};
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +18,8 @@ use crate::run_files::{Durability, write_json};
 pub struct HostSession {
     /// None until the agent has done something that is worth keeping.
     pub id: Option<String>,
+    /// Only this host can resume it.
+    host: Host,
     /// A digest of the prompt that it works on.
     prompt: u64,
     /// Whether the agent has had its say, or has failed for good. A new attempt then starts afresh.
@@ -27,13 +30,15 @@ pub struct HostSession {
 }
 
 impl HostSession {
-    /// The session of the attempt before, if that was cut short. Otherwise a new one.
+    /// The session of the attempt before, if that was cut short on the same host. Otherwise a new one.
     pub fn of_earlier_attempt(context: &StepContext) -> Self {
-        let Some(earlier) = &context.claim.earlier else { return Self::default() };
+        let fresh = Self { host: context.claim.host, ..Self::default() };
+        let Some(earlier) = &context.claim.earlier else { return fresh };
         let bytes = fs::read(path(context, earlier.number)).unwrap_or_default();
         let session: Self = serde_json::from_slice(&bytes).unwrap_or_default();
-        if session.is_over && earlier.outcome.status != AttemptStatus::Interrupted {
-            return Self::default();
+        let has_ended = session.is_over && earlier.outcome.status != AttemptStatus::Interrupted;
+        if has_ended || session.host != fresh.host {
+            return fresh;
         }
         Self { is_over: false, ..session }
     }
@@ -47,7 +52,7 @@ impl HostSession {
 
     /// Leaves the session, so that the next invocation starts a new one.
     pub fn abandon(&mut self) {
-        *self = Self { prompt: self.prompt, ..Self::default() };
+        *self = Self { host: self.host, prompt: self.prompt, ..Self::default() };
     }
 
     pub fn close(&mut self) {

@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 
 use orchd_daemon::{Shortfall, StatedStatus, Statement};
-use orchd_hosts::headless::{Answer, AnswerStatus, CallTally, Ending, RefusedCall};
+use orchd_hosts::headless::{
+    Answer, AnswerStatus, CallTally, Ending, HeadlessHost, Permissions, RefusedCall,
+};
 use orchd_proto::rpc::Obstacle;
 use serde_json::Value;
 
 use crate::error::StepError;
-use crate::host;
 use crate::text::{one_line, sanitized};
 
 /// An outcome lists no more refusals than this.
@@ -96,18 +97,20 @@ impl Refusals {
         lines.filter(|line| seen.insert(line.clone())).take(MAX_LISTED).collect()
     }
 
-    /// `in_force` are the rules that the step had. To offer one of them again could not help.
-    pub fn obstacle(&self, in_force: &[String], report: &str) -> StepError {
+    pub fn obstacle(&self, host: &dyn HeadlessHost, permissions: &Permissions, report: &str) -> StepError {
+        // To offer a rule that the step had already could not help.
+        let in_force = host.rules(permissions);
         let mut rules: BTreeSet<_> = self.refused.iter().flat_map(|call| call.rules.clone()).collect();
         rules.retain(|rule| !in_force.contains(rule));
-        let mut lines = vec![format!("{} refused these calls:", host::DEFAULT.name())];
+        let mut lines = vec![format!("{} refused these calls:", host.name())];
         lines.extend(self.lines().iter().map(|line| format!("- {line}")));
         if !rules.is_empty() {
             lines.push(
                 "If you trust them, allow them for this run or add them to `runs.allowed_tools`.".into(),
             );
         }
-        if rules.is_empty() || self.refused.iter().any(|call| call.rules.is_empty()) {
+        let some_have_no_rule = rules.is_empty() || self.refused.iter().any(|call| call.rules.is_empty());
+        if some_have_no_rule && host.abilities().takes_permission_rules {
             lines.push(
                 "No allow rule lifts a deny rule, a hook or a protected path, or fits a command with a loop, a \
                  variable or a redirection. Put such a command in a script or in `runs.checks`. The step's log \

@@ -4,6 +4,7 @@ mod binding;
 mod command_steps;
 mod commands;
 mod conversation;
+mod hosts;
 mod listing_calls;
 mod liveness;
 mod model_pipelines;

@@ -10,6 +10,7 @@ use crate::engine::executor::{Call, Engine};
 use crate::engine::facts::{Facts, Need};
 use crate::engine::transaction::Transaction;
 use crate::error::Result;
+use crate::host::headless_host;
 use crate::policy::ids::RunId;
 use crate::policy::redact::redact;
 use crate::policy::run::Run;
@@ -24,6 +25,9 @@ impl Call for RunOutline {
                 pipeline: self.pipeline.clone(),
                 task: self.task.clone(),
                 vars: self.vars.clone(),
+                host: self.host,
+                budget: self.budget,
+                stub: self.stub,
                 ..RunStart::default()
             };
             let mut run = starting::unsaved_run(transaction, facts, request)?;
@@ -55,7 +59,9 @@ fn whole_brief(
     let agent = facts.catalog()?.get(name);
     let role = agent.map_or(name, |agent| &agent.name);
     let step_brief = brief_of(transaction.tx, run, step)?;
+    let host = run.node(step).step.host.unwrap_or(run.progress.hosts.usual);
     let request = Request {
+        needs_rules: !headless_host(host).abilities().reads_rules,
         to_give: agent,
         step: Some(&step_brief),
         may_run_tests: false,

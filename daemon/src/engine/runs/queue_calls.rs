@@ -1,5 +1,6 @@
 //! The calls that show and change the queue.
 
+use jiff::Timestamp;
 use orchd_proto::rpc::{Method, Queue, QueueAdd, QueueList, QueueRemove, QueuedRun, RunSummary};
 
 use super::listing_calls::load_listed;
@@ -18,7 +19,9 @@ impl Call for QueueList {
                     && let Some(summary) = unless_unreadable(&row.id, run.summary(tx))?
                 {
                     let (is_driven, uses_model) = (run.worker().is_some(), run.will_use_a_model());
-                    runs.push(QueuedRun { summary, is_driven, uses_model });
+                    let hosts = run.awaited_hosts(Timestamp::now());
+                    let limits = run.known_limits().into_values().collect();
+                    runs.push(QueuedRun { summary, is_driven, uses_model, hosts, limits });
                 }
             }
             Ok(Queue { runs })

@@ -1,10 +1,11 @@
 //! Starting a run, and taking one over.
 
+use orchd_proto::host::Host;
 use orchd_proto::pipeline::{Budget, Pipeline, Step, StepKind, Uses};
 use orchd_proto::rpc::{AttemptStatus, Outcome, RunResume, RunStart, RunStatus, Source};
 use serde_json::{Map, Value};
 
-use super::{model_pipelines, pipelines, state};
+use super::{hosts, model_pipelines, pipelines, state};
 use crate::engine::facts::Facts;
 use crate::engine::transaction::Transaction;
 use crate::error::{Error, Result};
@@ -57,7 +58,11 @@ pub fn unsaved_run(transaction: &Transaction, facts: &Facts, request: RunStart) 
         ..Progress::default()
     };
     let id = RunId::new(format!("run-{:08x}", fastrand::u32(..)));
-    Run::new(id, facts.project.clone(), transaction.now, setup, progress, None)
+    let mut run = Run::new(id, facts.project.clone(), transaction.now, setup, progress, None)?;
+    if hosts::are_needed(&run) {
+        hosts::plan(&mut run, facts, request.host)?;
+    }
+    Ok(run)
 }
 
 fn refuse_problems(facts: &Facts, name: &str) -> Result<()> {
@@ -123,6 +128,9 @@ fn headless_key(step: &Step) -> Option<&'static str> {
     }
     if step.tools.is_some() {
         return Some("tools");
+    }
+    if step.host.is_some_and(|host| host != Host::OF_CONVERSATIONS) {
+        return Some("host");
     }
     None
 }
@@ -199,6 +207,7 @@ pub fn resume(transaction: &Transaction, request: RunResume) -> Result<Run> {
     run.take_over(driver, request.budget)?;
     if !request.carry_on {
         run.forgive_failures();
+        run.progress.hosts.resumed_at = Some(now);
     }
     if has_checks_step(run.setup()) {
         run.set_checks(&required_checks(transaction.facts(&run.setup().cwd)?, run.setup())?);
@@ -211,6 +220,10 @@ pub fn resume(transaction: &Transaction, request: RunResume) -> Result<Run> {
     }
     if let Some(step) = &request.mark_complete {
         complete_by_hand(transaction, &mut run, step, request.set)?;
+    }
+    if hosts::are_needed(&run) {
+        let facts = transaction.facts(&run.setup().cwd)?;
+        hosts::plan(&mut run, facts, request.host)?;
     }
     make_way(transaction, &run)?;
     state::save(transaction, &mut run)?;

@@ -67,7 +67,7 @@ impl Call for RunClaim {
             require_driver(run, Worker { pid: self.worker, lock: self.lock })?;
             let step = run.step(&self.step)?;
             let folder = self.cwd.clone().filter(|cwd| cwd.is_absolute());
-            let claimed = match worker_steps::claim(transaction, run, step, folder) {
+            let claimed = match worker_steps::claim(transaction, run, step, folder, self.host) {
                 Err(error @ Error::Storage(_)) => return Err(error),
                 claimed => claimed,
             };

@@ -5,6 +5,7 @@
 use std::path::{Path, PathBuf};
 
 use orchd_proto::envelope::WorkerStep;
+use orchd_proto::host::Host;
 use orchd_proto::pipeline::{Step, StepKind};
 use orchd_proto::rpc::{AttemptStatus, Claim, FinishedAttempt, Outcome};
 
@@ -14,6 +15,7 @@ use crate::engine::context::Context;
 use crate::engine::scripted::{self, Completion};
 use crate::engine::transaction::Transaction;
 use crate::error::{Error, Result};
+use crate::host::{headless_host, host_of_model};
 use crate::policy::brief;
 use crate::policy::execution::Execution;
 use crate::policy::redact::redact;
@@ -34,7 +36,9 @@ pub fn claim(
     run: &mut Run,
     step: NodeIndex,
     folder: Option<PathBuf>,
+    wanted_host: Option<Host>,
 ) -> Result<Claim> {
+    let host = host_for(transaction, run, step, wanted_host)?;
     let node = run.node(step);
     let held = node.open_attempt().filter(|_| node.children.written.is_empty()).map(|attempt| attempt.number);
     let number = held.unwrap_or(node.history.attempts.len() as u32 + 1);
@@ -53,8 +57,11 @@ pub fn claim(
             Some(_) | None => Start::Plain,
         };
         run.begin(step, start, transaction.now)?;
+        if let Some(host) = host {
+            run.assign(step, number, host, headless_host(host).abilities().counts_dollars);
+        }
     }
-    let mut claim = match plain_claim(transaction, run, step, number) {
+    let mut claim = match plain_claim(transaction, run, step, number, host.unwrap_or_default()) {
         Ok(claim) => claim,
         Err(error @ Error::Storage(_)) => return Err(error),
         Err(fault) => {
@@ -74,7 +81,31 @@ pub fn claim(
     Ok(claim)
 }
 
-fn plain_claim(transaction: &Transaction, run: &Run, step: NodeIndex, number: u32) -> Result<Claim> {
+/// None if no model does the step. An attempt that is claimed again keeps its host.
+fn host_for(
+    transaction: &Transaction,
+    run: &Run,
+    step: NodeIndex,
+    wanted: Option<Host>,
+) -> Result<Option<Host>> {
+    if let Some(held) = run.node(step).open_attempt() {
+        return Ok(held.host.as_ref().and_then(|host| host.parse().ok()));
+    }
+    let hosts = run.hosts_for(step, &run.known_limits(), transaction.now);
+    match wanted {
+        Some(host) if hosts.contains(&host) => Ok(Some(host)),
+        Some(host) => Err(Error::Conflict(format!("it does not run on `{host}`"))),
+        None => Ok(hosts.first().copied()),
+    }
+}
+
+fn plain_claim(
+    transaction: &Transaction,
+    run: &Run,
+    step: NodeIndex,
+    number: u32,
+    host: Host,
+) -> Result<Claim> {
     let node = run.node(step);
     let earlier =
         node.attempt(number - 1).filter(|earlier| earlier.number as usize > node.history.redone_through);
@@ -84,6 +115,7 @@ fn plain_claim(transaction: &Transaction, run: &Run, step: NodeIndex, number: u3
         definition: Step::clone(&node.step),
         input: run.input_of(step, transaction.tx)?,
         env: run.env_of(step, transaction.tx)?,
+        host,
         model: node.step.model.clone(),
         agent: None,
         earlier: earlier.map(|earlier| earlier.without_texts()),
@@ -106,7 +138,7 @@ fn brief_the_agent(
     let (facts, definition) = (context.facts, &run.node(step).step);
     let catalog = facts.catalog()?;
     let agent = definition.agent.as_ref().and_then(|name| catalog.get(name));
-    if claim.model.is_none() {
+    if claim.model.is_none() && claim.host == Host::OF_CONVERSATIONS {
         claim.model = brief::own_model(agent, facts.host);
     }
     claim.agent = agent.map(|agent| agent.entry());
@@ -117,11 +149,13 @@ fn brief_the_agent(
         step: Some(&step_brief),
         // The worker itself names the commands that a step may run.
         may_run_tests: false,
+        needs_rules: !headless_host(claim.host).abilities().reads_rules,
         ..Request::for_task(&claim.input, role, folder)
     };
     let mut execution = scripted::prepare(context, call_id, request)?;
     if let Some(call) = &mut execution.call {
-        call.model = claim.model.clone();
+        let is_foreign = |model: &String| host_of_model(model).is_some_and(|maker| maker != claim.host);
+        call.model = claim.model.clone().filter(|model| !is_foreign(model));
         // A slash command must stand alone to be expanded.
         if claim.kind == StepKind::SlashCommand {
             call.additions = Default::default();

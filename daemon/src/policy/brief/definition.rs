@@ -63,6 +63,7 @@ mod tests {
                 path: "/agents/a.md".into(),
                 source: Source::User,
                 body: lines.join("\n"),
+                limits: Default::default(),
             };
             let cut = within(&agent, budget);
             prop_assert!(length(&cut) <= budget);

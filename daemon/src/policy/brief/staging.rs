@@ -16,6 +16,8 @@ const LEAST_BLOCK: usize = 40;
 #[derive(Default)]
 pub struct Material<'a> {
     pub rules: &'a [String],
+    /// Whether it is for a headless step, which the rules bind as they would the main agent.
+    pub is_for_step: bool,
     pub technologies: &'a [String],
     pub test_command: Option<&'a str>,
     pub pending_tasks: Vec<String>,
@@ -75,7 +77,12 @@ pub fn section(material: Material, task: &str, role: &str, catalog: &Catalog, bu
         material.notes.iter().map(|note| format!("{} (by {}): {}", note.key, note.author, note.value));
     let mut blocks = Vec::new();
     if !material.rules.is_empty() {
-        blocks.push(block(&message!("rules_title"), None, Body::Items(material.rules.to_vec())));
+        let title = if material.is_for_step {
+            message!("step_rules_title", "host": catalog.host().words)
+        } else {
+            message!("rules_title")
+        };
+        blocks.push(block(&title, None, Body::Items(material.rules.to_vec())));
     }
     blocks.extend([
         block("This project", None, Body::Items(facts)),

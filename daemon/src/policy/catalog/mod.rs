@@ -186,6 +186,7 @@ fn empty_generalist() -> Agent {
         path: format!("builtin:{GENERALIST}"),
         source: Source::Builtin,
         body: String::new(),
+        limits: Default::default(),
     }
 }
 

@@ -12,6 +12,7 @@ pub mod driver;
 pub mod generate;
 pub mod graph;
 pub mod handoffs;
+pub mod hosts;
 mod inputs;
 mod judge;
 pub mod metrics;
@@ -44,6 +45,7 @@ use self::attempt::{Attempt, Reports};
 use self::budget::Clock;
 use self::driver::Driver;
 use self::graph::{History, Node, NodeIndex};
+use self::hosts::HostPlan;
 use self::reminders::Reminders;
 use self::secrets::Redacted;
 use self::stop::Halt;
@@ -94,6 +96,7 @@ pub struct Progress {
     /// Whether `orchd work` takes it up whenever it can go on.
     pub queued: bool,
     pub budget: Budget,
+    pub hosts: HostPlan,
     pub updated_at: Timestamp,
     pub clock: Clock,
     pub reminders: Reminders,

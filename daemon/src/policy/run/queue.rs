@@ -1,5 +1,7 @@
 //! What the queue needs to know of a run: whether it goes on without a person, and when.
 
+use std::collections::BTreeMap;
+
 use jiff::{SignedDuration, Timestamp};
 use orchd_proto::rpc::{Need, Obstacle, RunState, RunStatus, StepStatus, UsageLimit};
 
@@ -45,13 +47,26 @@ impl Run {
         Position { status: self.status(), need: self.need(), is_queued, has_worker }.state()
     }
 
-    /// Of the limits that block its steps, the one that ends last.
+    /// The limit that its blocked steps wait for: of each host's the last to end, and of those the first.
     pub fn usage_limit(&self) -> Option<UsageLimit> {
         if self.is_cancelled() {
             return None;
         }
-        let blocked = self.steps_that_are(StepStatus::Blocked).into_iter();
-        blocked.filter_map(|index| limit_on(&self.nodes[index])).max_by_key(|limit| limit.retry_at)
+        let known = self.known_limits();
+        let mut by_host: BTreeMap<Option<String>, UsageLimit> = BTreeMap::new();
+        for index in self.steps_that_are(StepStatus::Blocked) {
+            let node = &self.nodes[index];
+            let Some(own) = node.current_attempt().and_then(|attempt| limit_met_by(node, attempt)) else {
+                continue;
+            };
+            let hosts = self.hosts_for(index, &known, self.progress.updated_at);
+            for limit in hosts.iter().filter_map(|host| known.get(host)).chain([&own]) {
+                if by_host.get(&limit.host).is_none_or(|other| other.retry_at <= limit.retry_at) {
+                    by_host.insert(limit.host.clone(), limit.clone());
+                }
+            }
+        }
+        by_host.into_values().min_by_key(|limit| limit.retry_at)
     }
 
     /// When the first of the steps that wait for something outside is to look again.
@@ -126,12 +141,12 @@ impl Run {
     }
 }
 
-fn limit_on(node: &Node) -> Option<UsageLimit> {
-    let attempt = node.current_attempt()?;
+pub(super) fn limit_met_by(node: &Node, attempt: &Attempt) -> Option<UsageLimit> {
     let Some(Obstacle::Limit { resets_at }) = attempt.obstacle else { return None };
     let met_at = attempt.ended_at?;
     let met_a_limit = |attempt: &&Attempt| matches!(attempt.obstacle, Some(Obstacle::Limit { .. }));
-    let in_a_row = node.history.attempts.iter().rev().take_while(met_a_limit).count();
+    let in_a_row =
+        node.history.attempts.iter().take(attempt.number as usize).rev().take_while(met_a_limit).count();
     let after = |pause: SignedDuration| met_at.checked_add(pause.min(LONGEST_PAUSE)).unwrap_or(met_at);
     // A reset in the past, as from a clock that is off, must not make a worker ask without pause.
     let retry_at = match resets_at {

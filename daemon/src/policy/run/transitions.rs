@@ -157,6 +157,7 @@ impl Run {
             return false;
         }
         self.end_attempt(index, number, result, now);
+        self.fall_back(index, now);
         self.derive_statuses();
         true
     }
@@ -199,7 +200,7 @@ impl Run {
         attempt.tokens = outcome.tokens;
         attempt.cost_usd = if outcome.cost_unknown { None } else { Some(outcome.cost_usd) };
         attempt.refusals = outcome.refusals;
-        attempt.host = outcome.host;
+        attempt.host = outcome.host.or(attempt.host.take());
         attempt.host_session = outcome.host_session;
     }
 

@@ -138,9 +138,11 @@ impl Run {
         }
         let texts = Texts::new(reports, Detail::WithoutReports);
         let changed = changed.into_iter().map(|index| self.step_view(index, &texts));
+        let limits = self.known_limits();
         let ready = self.ready_steps().into_iter().take(LISTED_READY).map(|index| ReadyStep {
             id: self.nodes[index].id.to_string(),
             kind: self.nodes[index].kind,
+            hosts: self.hosts_for(index, &limits, self.progress.updated_at),
             cwd: self.cwd_of(index),
             worktrees: self.worktrees_of(index),
         });

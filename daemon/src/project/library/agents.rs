@@ -123,5 +123,6 @@ fn agent(document: &Document, path: &Path, source: Source) -> Agent {
         path: path.display().to_string(),
         source,
         body: document.body.to_owned(),
+        limits: document.values_where(|key| host::AgentLimits::KEYS.contains(&key)),
     }
 }

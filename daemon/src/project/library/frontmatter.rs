@@ -70,8 +70,12 @@ impl<'a> Document<'a> {
 
     /// Each field that is not empty, as YAML reads it, or else as its text.
     pub fn values(&self) -> serde_json::Map<String, Value> {
+        self.values_where(|_| true)
+    }
+
+    pub fn values_where(&self, is_wanted: impl Fn(&str) -> bool) -> serde_json::Map<String, Value> {
         let mut values = serde_json::Map::new();
-        for (&key, written) in &self.fields {
+        for (&key, written) in self.fields.iter().filter(|(key, _)| is_wanted(key)) {
             let parsed = serde_saphyr::from_str::<BTreeMap<String, Value>>(&format!("field: {written}"));
             let value = parsed.ok().and_then(|mut fields| fields.remove("field"));
             match value.or_else(|| self.word(key).map(Value::String)) {

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use orchd_proto::pipeline::{Pipeline, Step};
 
 use super::graph::Graph;
-use super::{MAX_BYTES, keys, templates};
+use super::{MAX_BYTES, hosts, keys, templates};
 use crate::policy::catalog::Catalog;
 use crate::policy::run::{MAX_ROUNDS, typed_inputs};
 use crate::project::ProjectLocation;
@@ -56,6 +56,7 @@ pub fn faults(pipeline: &Pipeline, place: &ProjectLocation, catalog: &Catalog) -
         findings.extend(way_back(step, pipeline, &graph));
         findings.extend(templates::findings(step, pipeline, &graph));
         findings.extend(keys::findings(step, place));
+        findings.extend(hosts::findings(step, pipeline, catalog));
         if let Some(position) = cycles.iter().position(|cycle| cycle.contains(&step.id.as_str())) {
             let cycle = cycles.swap_remove(position);
             let ids = pipeline.steps.iter().map(|step| step.id.as_str()).filter(|id| cycle.contains(id));

@@ -5,6 +5,7 @@
 
 mod checks;
 mod graph;
+mod hosts;
 mod keys;
 mod nesting;
 mod reads;
@@ -23,6 +24,7 @@ use orchd_proto::rpc::{PipelineEntry, Problem, Source};
 use twox_hash::XxHash3_64;
 
 use self::checks::Fault;
+pub use self::hosts::{host_objection, objection_to_dollar_cap};
 use self::salvage::{Salvaged, salvage};
 use super::cache::Inputs;
 use super::text::{has_extension, read_text, stem};

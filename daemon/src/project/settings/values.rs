@@ -19,7 +19,10 @@ pub fn read(key: &[String], mut value: Value, is_users: bool) -> Result<Value, S
     let names: Vec<&str> = key.iter().map(String::as_str).collect();
     match (names.as_slice(), &mut value) {
         (
-            ["briefs", "mode" | "channel"] | ["briefs", "modes", _] | ["guard", "mode" | "when"],
+            ["briefs", "mode" | "channel"]
+            | ["briefs", "modes", _]
+            | ["guard", "mode" | "when"]
+            | ["runs", "host" | "fallback_host"],
             Value::String(word),
         ) => *word = word.trim().to_lowercase().replace(['-', ' '], "_"),
         (["runs", "permission_mode"], Value::String(word)) => *word = permission_mode(word)?.to_owned(),

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use jiff::Timestamp;
+use orchd_proto::host::Host;
 use orchd_proto::pipeline::{Budget, Pipeline};
 use orchd_proto::rpc::RunStatus;
 use serde::{Deserialize, Serialize};
@@ -13,6 +14,7 @@ use crate::policy::continuation::Pace;
 use crate::policy::ids::{SessionId, ToolUseId};
 use crate::policy::run::budget::{Clock, ReachedCap};
 use crate::policy::run::driver::{Driver, Worker};
+use crate::policy::run::hosts::HostPlan;
 use crate::policy::run::reminders::{ReminderMode, Reminders};
 use crate::policy::run::secrets::Redacted;
 use crate::policy::run::stop::{Halt, Pause};
@@ -87,6 +89,11 @@ pub struct ProgressRecord {
     halt: Option<HaltRecord>,
     queued: bool,
     budget: Budget,
+    chosen_host: Option<Host>,
+    host: Host,
+    fallback_host: Option<Host>,
+    without_fallback: BTreeSet<String>,
+    resumed_at: Option<Timestamp>,
     updated_at: Timestamp,
     active_seconds: f64,
     active_since: Option<Timestamp>,
@@ -150,6 +157,11 @@ impl ProgressRecord {
             halt: progress.halt.clone().map(HaltRecord::from),
             queued: progress.queued,
             budget: progress.budget,
+            chosen_host: progress.hosts.chosen,
+            host: progress.hosts.usual,
+            fallback_host: progress.hosts.fallback,
+            without_fallback: progress.hosts.without_fallback.clone(),
+            resumed_at: progress.hosts.resumed_at,
             updated_at: progress.updated_at,
             active_seconds: progress.clock.seconds,
             active_since: progress.clock.running_since,
@@ -176,6 +188,13 @@ impl From<ProgressRecord> for Progress {
             halt: record.halt.map(Halt::from),
             queued: record.queued,
             budget: record.budget,
+            hosts: HostPlan {
+                chosen: record.chosen_host,
+                usual: record.host,
+                fallback: record.fallback_host,
+                without_fallback: record.without_fallback,
+                resumed_at: record.resumed_at,
+            },
             updated_at: record.updated_at,
             clock: Clock { seconds: record.active_seconds, running_since: record.active_since },
             reminders: Reminders { mode, pace: record.pace, told: record.told },

@@ -61,7 +61,7 @@ pub fn has_tool(limits: &AgentLimits, tool: &str) -> bool {
 }
 
 /// Those that both the agent and the step give it. None stands for all.
-fn tools(limits: &AgentLimits) -> Option<Vec<String>> {
+pub fn tools(limits: &AgentLimits) -> Option<Vec<String>> {
     let own = limits.fields.get("tools").map(names).filter(|own| !own.iter().any(|tool| tool == "*"));
     match (own, &limits.step_tools) {
         (Some(mut own), Some(of_step)) => {
@@ -73,7 +73,7 @@ fn tools(limits: &AgentLimits) -> Option<Vec<String>> {
     }
 }
 
-fn disallowed_tools(limits: &AgentLimits) -> Vec<String> {
+pub fn disallowed_tools(limits: &AgentLimits) -> Vec<String> {
     let mut taken = limits.fields.get("disallowedTools").map(names).unwrap_or_default();
     if limits.fields.is_empty() && READING_TYPES.iter().any(|name| name.eq_ignore_ascii_case(&limits.name)) {
         taken.extend(EDITING_TOOLS.map(str::to_owned));

@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::agent::EDITING_TOOLS;
 use super::rules;
-use super::values::{items, text};
 use crate::headless::{CallTally, RefusedCall};
+use crate::values::{items, text};
 
 #[derive(Default)]
 pub struct Calls {

@@ -1,13 +1,12 @@
 //! Claude Code as a worker: `claude -p`, with JSON on its input and output.
 
-mod agent;
+pub(crate) mod agent;
 mod answer;
 mod calls;
 mod rules;
 mod stream;
 #[cfg(test)]
 mod tests;
-mod values;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -16,8 +15,10 @@ use std::{fs, io};
 use serde_json::json;
 
 use self::stream::ClaudeStream;
-use crate::claude::{NAME, PROGRAM, variables, version};
-use crate::headless::{AgentLimits, HeadlessHost, Invocation, Permissions, Prompt, Request, Trial};
+use crate::claude::{NAME, PROFILE, PROGRAM, variables, version};
+use crate::headless::{
+    Abilities, AgentLimits, HeadlessHost, Invocation, Permissions, Prompt, Request, Trial,
+};
 
 /// An older host lacks what steps rely on. One of them attaches any `@path` in a stranger's text.
 const OLDEST_VERSION: &str = "2.1.358";
@@ -28,6 +29,20 @@ pub struct ClaudeCode;
 impl HeadlessHost for ClaudeCode {
     fn name(&self) -> &'static str {
         NAME
+    }
+
+    fn abilities(&self) -> Abilities {
+        Abilities {
+            counts_dollars: true,
+            reads_rules: true,
+            takes_permission_rules: true,
+            has_slash_commands: true,
+            waits_for_commands: true,
+        }
+    }
+
+    fn knows_model(&self, model: &str) -> bool {
+        PROFILE.model_family(model).is_some() || model.to_lowercase().contains(PROGRAM)
     }
 
     fn conversation_variables(&self) -> &'static [&'static str] {
@@ -66,7 +81,7 @@ impl HeadlessHost for ClaudeCode {
         trials
     }
 
-    fn short_command(&self, model: Option<&str>, permissions: &Permissions) -> Command {
+    fn short_command(&self, model: Option<&str>, permissions: &Permissions, _: &AgentLimits) -> Command {
         let mut command = Command::new(PROGRAM);
         command.arg("-p").arg(format!("--permission-mode={}", permissions.mode));
         if let Some(model) = model {
@@ -84,7 +99,7 @@ impl HeadlessHost for ClaudeCode {
     fn invocation(&self, request: &Request) -> Invocation {
         let mode = agent::permission_mode(&request.limits, &request.permissions.mode).to_owned();
         let permissions = Permissions { mode, ..request.permissions.clone() };
-        let mut command = self.short_command(request.model.as_deref(), &permissions);
+        let mut command = self.short_command(request.model.as_deref(), &permissions, &request.limits);
         // Only the partial messages have a reply's output tokens.
         command.args(STREAM_FLAGS).arg("--include-partial-messages");
         // The host would stop subagents in the background after a while. The step's timeout is the limit.
@@ -133,10 +148,7 @@ impl HeadlessHost for ClaudeCode {
 }
 
 fn objection_to_version(_: bool, output: &str, _: &str) -> Option<String> {
-    // A wrapper may print words of its own first.
-    let is_version =
-        |word: &&str| word.starts_with(|first: char| first.is_ascii_digit()) && word.contains('.');
-    let installed = output.split_whitespace().find(is_version)?;
+    let installed = version::in_output(output)?;
     if !version::is_older(installed, OLDEST_VERSION) {
         return None;
     }

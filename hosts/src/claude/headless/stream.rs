@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::answer;
 use super::calls::Calls;
-use super::values::{items, plain, sum, text};
 use crate::headless::{EndStatus, Ending, Event, Prompt, Request, StreamReader, Usage};
+use crate::values::{items, plain, sum, text};
 
 /// The tool through which a model gives its structured output.
 const OUTPUT_TOOL: &str = "StructuredOutput";

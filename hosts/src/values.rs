@@ -1,4 +1,4 @@
-//! Reading the host's JSON, in which any member may be missing.
+//! Reading a host's JSON, in which any member may be missing.
 
 use serde_json::Value;
 
