@@ -5,6 +5,7 @@ use std::process::Command;
 
 use anyhow::ensure;
 use orchd_hosts::headless::{AgentLimits, Permissions, Prompt, Request};
+use orchd_hosts::headless_host;
 use orchd_proto::pipeline::StepKind;
 use orchd_proto::rpc::Outcome;
 
@@ -89,6 +90,13 @@ pub fn ask(context: &StepContext, request: &Request, outcome: &mut Outcome) -> a
     if !commands.is_empty() {
         request.instructions += "\nYou may check your work with these commands, each exactly as written:\n";
         request.instructions += &commands.join("\n");
+    }
+    if claim.definition.host.is_none() && claim.host != context.worker.settings.host {
+        let (usual, name) = (headless_host(context.worker.settings.host).name(), context.host().name());
+        context
+            .worker
+            .reporter
+            .notice(&format!("{}: on {name}, since {usual} is at a usage limit", context.step_id));
     }
     outcome.host = Some(claim.host.to_string());
     Dialogue::new(context, &request, outcome).hold()
