@@ -13,6 +13,7 @@ const HOST_WORDS: &str = r#"(?x)
     | \b( hook_event_name | hookSpecificOutput | updatedInput | additionalContext | systemMessage )\b
     | \b( Bash | MultiEdit | NotebookEdit | SendMessage | SubagentHandback | TodoWrite )\b
     | "(Agent|Task|Write|Edit)" | mcp__ | task-notification | teammate-message
+    | \bgpt- | workspace-write | apply_patch | exec_command | AGENTS\.md | \b(thread|turn)\.(started|completed|failed)\b
 "#;
 
 /// The value `subagent_start` of `briefs.channel` is part of orchd's own settings.
@@ -56,6 +57,10 @@ fn policy_and_engine_hold_no_word_of_a_host() {
 fn the_search_finds_the_words_where_they_belong() {
     let found = host_words_in(&["hosts/src/claude"]);
     for word in ["CLAUDE", "general-purpose", "SubagentStop", "Bash", "haiku", "updatedInput"] {
+        assert!(found.iter().any(|line| line.ends_with(word)), "{word}");
+    }
+    let found = host_words_in(&["hosts/src/codex"]);
+    for word in ["Codex", "gpt-", "workspace-write", "turn.completed"] {
         assert!(found.iter().any(|line| line.ends_with(word)), "{word}");
     }
 }

@@ -3,6 +3,7 @@
 mod agents;
 mod approvals;
 mod branch;
+mod codex;
 mod commands;
 mod fallbacks;
 mod fix_pr;

@@ -17,12 +17,16 @@ use serde_json::Value;
 
 use crate::sandbox::Sandbox;
 
+mod codex;
 mod host;
 mod model;
+mod responses;
 mod script;
 mod terminal;
 mod tests;
 
+pub use codex::{CODEX_KEY_VARIABLE, CodexLab, codex_shell, codex_write};
+pub use host::CODEX_VERSION;
 pub use model::text_of;
 pub use script::{Gate, Turn, api_error, call, costing, say, spawn, together, turn, usage_limit};
 pub use terminal::Terminal;

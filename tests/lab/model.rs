@@ -1,4 +1,4 @@
-//! A Messages API that answers from scripts.
+//! A Messages API that answers from scripts. `responses` serves the same scripts to Codex.
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio::runtime::{Builder, Runtime};
 
-use super::script::Fault;
+use super::script::{Fault, Reply};
 use super::{Turn, say};
 
 /// The host puts this in the model's mouth when it resumes a session that was cut short.
@@ -26,7 +26,7 @@ pub struct Model {
 }
 
 #[derive(Default)]
-struct Stage {
+pub(super) struct Stage {
     scripts: HashMap<String, Vec<Turn>>,
     requests: HashMap<String, Vec<Value>>,
 }
@@ -37,6 +37,7 @@ impl Model {
         let routes = Router::new()
             .route("/v1/messages", post(answer))
             .route("/v1/messages/count_tokens", post(async || Json(json!({"input_tokens": 100}))))
+            .route("/v1/responses", post(super::responses::answer))
             .layer(DefaultBodyLimit::disable())
             .with_state(stage.clone());
         let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
@@ -105,11 +106,15 @@ fn unscripted(request: &Value) -> Turn {
     }
 }
 
-async fn answer(State(stage): State<Arc<Mutex<Stage>>>, Json(request): Json<Value>) -> Response {
+pub(super) async fn reply_to(stage: &Mutex<Stage>, request: Value) -> Reply {
     let turn = stage.lock().unwrap().next_turn(&request).unwrap_or_else(|| unscripted(&request));
-    let model = request["model"].clone();
     // A script that panics has said why, and the host gets an error.
-    match tokio::task::spawn_blocking(move || turn.reply(&request)).await.unwrap_or(Err(Fault::Status(400))) {
+    tokio::task::spawn_blocking(move || turn.reply(&request)).await.unwrap_or(Err(Fault::Status(400)))
+}
+
+async fn answer(State(stage): State<Arc<Mutex<Stage>>>, Json(request): Json<Value>) -> Response {
+    let model = request["model"].clone();
+    match reply_to(&stage, request).await {
         Ok(blocks) => ([(header::CONTENT_TYPE, "text/event-stream")], stream(&model, blocks)).into_response(),
         Err(Fault::UsageLimit(resets_at)) => {
             let headers = [
@@ -166,7 +171,7 @@ fn stream(model: &Value, mut blocks: Vec<Value>) -> String {
         .collect()
 }
 
-fn fresh_id(prefix: &str) -> String {
+pub(super) fn fresh_id(prefix: &str) -> String {
     static NEXT: AtomicU64 = AtomicU64::new(1);
     format!("{prefix}_{:06}", NEXT.fetch_add(1, Ordering::Relaxed))
 }
