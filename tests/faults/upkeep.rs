@@ -29,6 +29,26 @@ fn a_backup_restores() {
 }
 
 #[test]
+fn the_first_daemon_on_a_restored_backup_stays() {
+    let sandbox = Sandbox::new();
+    sandbox.hook(sandbox.prompt_event("saved", "hello"));
+    sandbox.orchd(&["backup", "copy.db"]);
+    sandbox.orchd(&["stop"]);
+    for name in ["orchd.db-wal", "orchd.db-shm"] {
+        fs::remove_file(sandbox.state().join(name)).unwrap();
+    }
+    fs::copy(sandbox.project.join("copy.db"), sandbox.orchd_home().database()).unwrap();
+
+    assert_eq!(session_ids(&sandbox), ["saved"]);
+
+    sandbox.orchd(&["stop"]);
+    let logs = fs::read_dir(sandbox.orchd_home().logs()).unwrap();
+    let log: String = logs.map(|file| sandbox.read(file.unwrap().path())).collect();
+    assert_eq!(log.matches("serving").count(), 2, "{log}");
+    assert_eq!(log.matches("stopping: asked to").count(), 2, "{log}");
+}
+
+#[test]
 fn a_backup_among_hooks_is_sound() {
     let (sandbox, mut copies) = (Sandbox::new(), 0);
     fire_hooks(&sandbox, 4, 200, 4, || {

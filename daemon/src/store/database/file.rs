@@ -72,6 +72,8 @@ fn open_migrated(path: &Path, steps: &[&str]) -> anyhow::Result<Connection> {
          PRAGMA secure_delete = ON;
          PRAGMA temp_store = MEMORY;",
     )?;
+    // A restored backup has no log until it is next read, and the daemon takes a missing log for a deleted one.
+    writer.pragma_query(None, "user_version", |_| Ok(()))?;
     if found < steps.len() {
         if found > 0 {
             back_up(&writer, &path.with_extension(format!("schema-{found}.db")))?;
