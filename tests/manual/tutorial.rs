@@ -136,4 +136,10 @@ fn the_readmes_pipeline_runs_as_shown() {
 
     let branch = lab.git(&["branch", "--list", "orchd/*", "--format=%(refname:short)"]);
     assert_eq!(lab.git(&["show", &format!("{}:total.sh", branch.trim())]), SECOND_TRY);
+    // The review that sent the work back can still be read, although its step failed.
+    let run_id = &lab.call("run.list", json!({}))["runs"][0]["run_id"];
+    let run = lab.call("run.get", json!({"run_id": run_id}));
+    let first_review = run["steps"][2]["attempts"][0]["execution_id"].as_str().unwrap();
+    let shown = lab.orchd(&["show", first_review]);
+    assert_holds(&shown, &[FINDING, "`expect` is false"]);
 }
