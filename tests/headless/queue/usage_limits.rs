@@ -84,6 +84,7 @@ fn wait_sleeps_through_a_limit_where_a_plain_run_exits() {
     let sleeper = Background::start(&lab, &["resume", id(&plain), "--wait"]);
     await_state(&lab, id(&plain), "asleep");
     assert_eq!(inbox(&lab)["runs"], json!([]));
+    assert_eq!(get(&lab, id(&plain))["next"], json!([]));
     lab.orchd(&["cancel", id(&plain)]);
     assert_eq!(sleeper.result(FAILED)["status"], "cancelled");
 

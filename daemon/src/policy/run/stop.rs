@@ -1,6 +1,6 @@
 //! Why a run has stopped. Only here does that become a sentence, a need, and the commands that go on.
 
-use orchd_proto::rpc::{Need, Obstacle, RunStatus, StepStatus};
+use orchd_proto::rpc::{Need, Obstacle, RunState, RunStatus, StepStatus};
 
 use super::Run;
 use super::budget::ReachedCap;
@@ -183,7 +183,9 @@ impl Run {
             commands.push(format!("orchd approve {} {}", self.id, word(&self.nodes[index].id)));
         }
         // An answer carries the run on, and a resume without one would only wait again.
-        if waits_only_for_approval {
+        // A worker that sleeps through a limit keeps its run, so a resume would be refused.
+        let will_be_woken = self.state() == RunState::Asleep && self.worker().is_some();
+        if waits_only_for_approval || will_be_woken {
             return commands;
         }
 
