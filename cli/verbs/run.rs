@@ -28,6 +28,12 @@ pub struct Args {
     /// Work on an issue that is closed or depends on open ones, or on a stranger's pull request
     #[arg(long)]
     force: bool,
+    /// Open the pull request as a draft
+    #[arg(long)]
+    draft: bool,
+    /// Refuse the issue unless a collaborator gave it this label, and nobody has edited it since
+    #[arg(long)]
+    label: Option<String>,
     /// Work in a git worktree, on a branch of the run's own
     #[arg(long)]
     worktree: bool,
@@ -77,6 +83,8 @@ fn request(args: &Args, task: String) -> anyhow::Result<StartRequest> {
         pipeline: args.pipeline.clone().unwrap_or_default(),
         task,
         force: args.force,
+        label: args.label.clone(),
+        draft: args.draft,
         drive,
     })
 }

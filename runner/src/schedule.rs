@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use orchd_proto::host::Host;
+use orchd_proto::pipeline::Uses;
 use orchd_proto::rpc::{
     AttemptStatus, FinishedAttempt, Outcome, ReadyStep, Run, RunAdvance, RunClaim, RunStatus,
 };
@@ -25,6 +26,7 @@ use crate::run_files::Durability;
 use crate::state_file::StateFile;
 use crate::step::RunFacts;
 use crate::trees::Workplaces;
+use crate::uses::definition_of;
 use crate::worker::Worker;
 use crate::workflow::Workflow;
 
@@ -168,7 +170,13 @@ impl<'a> Scheduler<'a> {
     fn has_room(&self) -> bool {
         self.drives
             && !self.worker.children.stop.stops_steps()
-            && self.running.len() < self.worker.settings.jobs
+            && self.running.keys().filter(|id| !self.only_waits(id)).count() < self.worker.settings.jobs
+    }
+
+    /// A step that watches a pull request sleeps nearly all the time, so it takes no job.
+    fn only_waits(&self, step_id: &str) -> bool {
+        let uses = definition_of(self.copy.run(), step_id).and_then(|step| step.uses);
+        matches!(uses, Some(Uses::PullInspect | Uses::PullWait))
     }
 
     /// None if the daemon refuses because the run has changed, as it does at a cap.

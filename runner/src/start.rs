@@ -28,6 +28,10 @@ pub struct StartRequest {
     pub task: String,
     /// Whether to start although the workflow's checks advise against it.
     pub force: bool,
+    /// A label that the issue must have, on a trusted word.
+    pub label: Option<String>,
+    /// Whether its pull request is to be a draft.
+    pub draft: bool,
     pub drive: DriveRequest,
 }
 
@@ -51,7 +55,7 @@ fn check(daemon: &mut Daemon, request: &StartRequest) -> anyhow::Result<Checked>
     workflows::take_base_from_vars(input, &request.drive.vars, &mut settings);
     let children = Children::new()?;
     let commands = CommandRunner::new(&children, &settings, request.cwd.clone());
-    let workflow = workflows::preflight(input, &commands, &request.task, request.force)?;
+    let workflow = workflows::preflight(input, &commands, request)?;
     if let Some(workflow) = workflow.as_deref() {
         workflows::check_start(workflow, &request.drive.vars, request.drive.options.base.as_deref())?;
         workflows::check_not_queued(daemon, &request.cwd, workflow)?;
@@ -99,6 +103,9 @@ fn outline(
 
 fn first_vars(request: &StartRequest, pipeline: &Pipeline, workflow: Option<&dyn Workflow>) -> Fields {
     let mut vars = request.drive.vars.clone();
+    if request.draft {
+        vars.insert("draft".to_owned(), Value::Bool(true));
+    }
     let mut prepared_later = vec![STATE_FILE_VAR];
     if let Some(workflow) = workflow {
         vars.extend(workflow.stored_vars());

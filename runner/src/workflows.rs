@@ -13,6 +13,7 @@ use crate::daemon::Daemon;
 use crate::issue::IssueWorkflow;
 use crate::process::CommandRunner;
 use crate::pull_request::PullWorkflow;
+use crate::start::StartRequest;
 use crate::text::one_line;
 use crate::workflow::{Fields, Workflow};
 
@@ -65,17 +66,26 @@ pub fn take_base_from_vars(input: Option<Input>, vars: &Fields, settings: &mut R
     }
 }
 
-/// Checks that a run on `task` can start. It creates nothing.
+/// Checks that a run can start. It creates nothing.
 pub fn preflight(
     input: Option<Input>,
     commands: &CommandRunner,
-    task: &str,
-    force: bool,
+    request: &StartRequest,
 ) -> anyhow::Result<Option<Box<dyn Workflow>>> {
+    let (pipeline, task, force) = (&request.pipeline, &request.task, request.force);
+    let label = request.label.as_deref();
+    ensure!(
+        label.is_none() || input == Some(Input::Issue),
+        "{pipeline} reads no issue, so it takes no --label"
+    );
+    ensure!(
+        !request.draft || matches!(input, Some(Input::Issue | Input::Task)),
+        "{pipeline} opens no pull request, so it takes no --draft"
+    );
     let workflow: Box<dyn Workflow> = match input {
         None => return Ok(None),
         Some(Input::PullRequest) => Box::new(PullWorkflow::preflight(commands, task, force)?),
-        Some(Input::Issue) => Box::new(IssueWorkflow::for_issue(commands, task, force)?),
+        Some(Input::Issue) => Box::new(IssueWorkflow::for_issue(commands, task, force, label)?),
         Some(Input::Task) => Box::new(IssueWorkflow::for_task(commands, task)?),
     };
     Ok(Some(workflow))

@@ -3,7 +3,7 @@
 use super::github::SITE;
 use super::shop::*;
 use super::*;
-use crate::lab::{call, say};
+use crate::lab::{Gate, call, say};
 
 #[test]
 fn a_projects_own_commands_replace_the_prompts_and_their_results_are_found() {
@@ -79,4 +79,39 @@ fn what_cannot_be_found_is_asked_of_a_person() {
     shop.github.data().add_pull(BRANCH, &json!("By hand"), &json!(null));
     let run = work(&shop, &["resume", id(&run), "--mark-complete", "pr", "--set", "pr_number=301"], 0);
     assert_eq!(state(&run)["pr_url"], format!("{SITE}/pull/301"));
+}
+
+#[test]
+fn a_projects_own_commands_get_the_findings_the_base_and_the_draft_and_approve_over_nobody() {
+    let shop = Shop::new();
+    shop.git(&["push", "-q", "origin", "main:refs/heads/develop"]);
+    for name in ["implement", "pull_request", "pr-review"] {
+        shop.write(format!(".claude/commands/{name}.md"), format!("OWN-{name} $ARGUMENTS"));
+    }
+    let read_issue = bash(&format!("cat {}/runs/*/issue.json", shop.state().display()));
+    shop.script("OWN-implement", [read_issue, bash("echo total >> cart.txt"), say("Built.")]);
+    let open = format!("gh api repos/acme/shop/pulls -f title=Cart -f base=main -f head={BRANCH}");
+    shop.script("OWN-pull_request", [bash(&open), say("Opened.")]);
+    let approve = "gh api repos/acme/shop/pulls/301/reviews -f event=COMMENT -f 'body=Verdict: approved'";
+    let [began, objected] = [Gate::new(), Gate::new()];
+    shop.script(
+        "OWN-pr-review",
+        [began.open_then(objected.wait_then(bash(approve))), say("I have posted it.")],
+    );
+
+    let worker =
+        begin(&shop, &[&START[..], &["--base", "develop", "--draft", "--allow-tool", "Bash"]].concat());
+    began.wait();
+    shop.github.data().review("owner", "CHANGES_REQUESTED", "Add tax.");
+    objected.open();
+    let run = result(worker.wait_with_output().unwrap(), 0);
+
+    assert_holds(&history(&run), &["review: failed completed"]);
+    assert_eq!(state(&run)["review_status"], "commented");
+    assert_holds(&shop.sent_to("OWN-implement"), &["owner asks for changes, and nothing has changed since"]);
+    let told = shop.requests("OWN-implement").last().unwrap().to_string();
+    assert_holds(&told, &["Address the `findings` in the issue's file"]);
+    let github = shop.github.data();
+    assert_eq!(json!([github.pulls[0]["base"]["ref"], github.pulls[0]["draft"]]), json!(["develop", true]));
+    assert_holds(github.reviews.last().unwrap()["body"].as_str().unwrap(), &["Verdict: commented"]);
 }

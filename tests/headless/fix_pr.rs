@@ -1,5 +1,11 @@
 //! From a red pull request to a green one, with the real host, git and `gh`.
 
+mod hosted_runner;
+mod kills;
+mod logs;
+mod merge_states;
+mod rules;
+
 use std::os::unix::fs::PermissionsExt;
 
 use super::github::{Ci, Fault, GitHub, SITE};
@@ -33,10 +39,10 @@ fn open_pull(sandbox: &Sandbox, github: &GitHub, ci: Ci) {
     data.ci = ci;
 }
 
-fn on_receive(sandbox: &Sandbox, script: &str) {
-    let hook = sandbox
-        .write(sandbox.root.join("acme/shop.git/hooks/post-receive"), format!("#!/bin/sh\n{script}\n"));
-    fs::set_permissions(hook, fs::Permissions::from_mode(0o755)).unwrap();
+/// Writes a shell script, at a path below the sandbox's root.
+fn install_script(sandbox: &Sandbox, path: &str, script: &str) {
+    let file = sandbox.write(sandbox.root.join(path), format!("#!/bin/sh\n{script}\n"));
+    fs::set_permissions(file, fs::Permissions::from_mode(0o755)).unwrap();
 }
 
 /// Answers each request that the brief holds.
@@ -121,42 +127,6 @@ fn an_issue_goes_through_red_checks_a_request_and_a_conflict_to_green() {
     assert!(github.requests.iter().all(|seen| !seen.path.ends_with("/merge")));
     assert!(github.requests.iter().any(|seen| seen.status == 304));
     assert!(!shop.worktree().exists());
-}
-
-#[test]
-fn a_kill_at_the_push_and_at_each_answer_repeats_none_of_them() {
-    let shop = Shop::new();
-    open_pull(&shop, &shop.github, Ci::None);
-    let [commented, replied] = [Gate::new(), Gate::new()];
-    let mut github = shop.github.data();
-    github.review("owner", "CHANGES_REQUESTED", "Add tax.");
-    github.comment_on_line("owner", None, "Here.");
-    github.faults.push(("POST", "/comments", Fault::Hang(commented.clone())));
-    github.faults.push(("POST", "/replies", Fault::Hang(replied.clone())));
-    drop(github);
-    let pushes = shop.root.join("pushes");
-    on_receive(&shop, &format!("echo pushed >> {}; exec sleep 60", pushes.display()));
-    shop.script(FIX, [write("tax.txt", "tax"), answer_all()]);
-    let kill_after = |mut worker: Child, wait: &dyn Fn()| {
-        wait();
-        worker.kill().unwrap();
-        worker.wait().unwrap();
-    };
-
-    kill_after(begin(&shop, &FIX_PR), &|| _ = eventually("the push", || fs::metadata(&pushes).ok()));
-    let run = latest_run(&shop);
-    kill_after(begin(&shop, &["resume", id(&run)]), &|| commented.wait());
-    kill_daemon(&shop);
-    kill_after(begin(&shop, &["resume", id(&run)]), &|| replied.wait());
-    let run = work(&shop, &["resume", id(&run)], 0);
-
-    assert_holds(&history(&run), &["fix: completed; push: interrupted interrupted interrupted completed"]);
-    assert_eq!(shop.read(pushes), "pushed\n");
-    let github = shop.github.data();
-    assert_eq!((github.comments.len(), github.line_comments.len()), (1, 2));
-    drop(github);
-    // Another run finds it all answered.
-    assert_holds(&history(&work(&shop, &FIX_PR, 0)), &["fix: skipped"]);
 }
 
 #[test]
@@ -272,6 +242,12 @@ fn a_strangers_fork_needs_force_and_the_right_to_push() {
     assert_holds(&shop.orchd_error(&["run", "fix-pr", "9"]), &["has no pull request 9"]);
 
     shop.github.data().pulls[0]["maintainer_can_modify"] = json!(true);
+    // git does not reach the fork, as with a key that GitHub does not know.
+    let (fork, away) = (shop.root.join("stranger"), shop.root.join("away"));
+    fs::rename(&fork, &away).unwrap();
+    assert_holds(&shop.orchd_error(&forced), &["git could not push"]);
+    fs::rename(&away, &fork).unwrap();
+
     shop.script(FIX, [write("tax.txt", "tax"), answer_all()]);
     work(&shop, &forced, 0);
     assert_eq!(shop.git(&["-C", "../stranger/shop.git", "show", "topic:tax.txt"]), "tax");
@@ -300,4 +276,57 @@ fn a_queued_wait_holds_no_slot_and_outlasts_its_worker_and_the_daemon() {
     github.data().ci = Ci::Needs("cart.txt");
     work(&sandbox, &["work", "--until-idle"], 0);
     assert_eq!((&get()["status"], &get()["tokens"]), (&json!("completed"), &json!(0)));
+}
+
+#[test]
+fn a_wait_leaves_its_job_to_the_runs_other_steps() {
+    let mut sandbox = Sandbox::new();
+    let github = host_on_github(&mut sandbox);
+    open_pull(&sandbox, &github, Ci::Running);
+    let other = sandbox.root.join("other");
+    pipeline(
+        &sandbox,
+        &format!("  - {{id: look, uses: pr.inspect}}\n  - {{id: other, run: touch {}}}\n", other.display()),
+    );
+
+    let worker = begin(&sandbox, &["run", "job", "301", "--jobs", "1"]);
+    eventually("the other step", || fs::metadata(&other).ok());
+    github.data().ci = Ci::Needs("cart.txt");
+
+    assert_eq!(history(&result(worker.wait_with_output().unwrap(), 0)), "look: completed; other: completed");
+}
+
+#[test]
+fn a_commit_that_was_taken_out_during_the_wait_does_not_come_back() {
+    let shop = Shop::new();
+    shop.configure(QUICK);
+    shop.github.data().ci = Ci::Running;
+    shop.script(FIX, [write("tax.txt", "tax"), answer_all()]);
+    let worker = begin(&shop, &["run", "issue-to-green", "228"]);
+    eventually("the wait", || {
+        shop.github.data().requests.iter().position(|it| it.path.ends_with("/check-runs"))
+    });
+
+    let mut github = shop.github.data();
+    github.git(&["branch", "--force", BRANCH, &format!("{BRANCH}^")]).unwrap();
+    github.review("owner", "COMMENTED", "I took the cart out. Add only the tax.");
+    github.ci = Ci::Needs("tax.txt");
+    drop(github);
+
+    result(worker.wait_with_output().unwrap(), 0);
+    assert_eq!(shop.github.data().git(&["ls-tree", "--name-only", BRANCH]).unwrap(), "docs\ntax.txt");
+}
+
+#[test]
+fn a_shallow_clone_is_deepened_for_a_merge_and_a_base_that_moved_needs_no_agent() {
+    let shop = Shop::new();
+    open_pull(&shop, &shop.github, Ci::None);
+    commit_elsewhere(&shop, "main", "news.txt", "news");
+    shop.git(&["fetch", "-q", "--depth", "1", "origin", "main"]);
+    shop.github.data().wants_up_to_date = true;
+
+    let run = work(&shop, &FIX_PR, 0);
+
+    assert_eq!((&step(&run, "wait")["output"]["can_merge"], &run["tokens"]), (&json!(true), &json!(0)));
+    assert_eq!(shop.github.data().git(&["ls-tree", "--name-only", TOPIC]).unwrap(), "cart.txt\nnews.txt");
 }

@@ -4,6 +4,7 @@
 //! hold a subset of the members that GitHub's reference gives for each endpoint.
 
 mod data;
+mod graphql;
 mod routes;
 
 use std::collections::BTreeMap;
@@ -22,7 +23,7 @@ use crate::sandbox::Sandbox;
 pub const SITE: &str = "https://github.com/acme/shop";
 pub const TOKEN: &str = "stand-in";
 /// Logs are served from here, with no sign-in.
-const STORAGE_HOST: &str = "storage.invalid";
+pub const STORAGE_HOST: &str = "storage.invalid";
 
 pub struct GitHub {
     data: Arc<Mutex<Data>>,
@@ -84,6 +85,14 @@ fn serve(data: &mut Data, mut request: Request) -> Option<Request> {
         (_, Some(Fault::RetryAfter(seconds))) => {
             refusal(403, "You have exceeded a secondary rate limit.").with("Retry-After", seconds)
         }
+        (_, Some(Fault::Renamed)) => refusal(307, "Moved Permanently")
+            .with("Location", address.replace("/repos/acme/shop", "/repositories/1")),
+        (_, Some(Fault::QueryLimit)) => {
+            let errors = json!([{"type": "RATE_LIMITED", "message": "API rate limit exceeded"}]);
+            Reply { body: json!({"errors": errors}), ..Reply::empty(200) }
+                .with("X-RateLimit-Remaining", 0)
+                .with("X-RateLimit-Reset", jiff::Timestamp::now().as_second())
+        }
         (_, Some(Fault::LimitUntil(reset))) => refusal(403, "API rate limit exceeded")
             .with("X-RateLimit-Remaining", 0)
             .with("X-RateLimit-Reset", reset),
@@ -112,7 +121,8 @@ fn serve(data: &mut Data, mut request: Request) -> Option<Request> {
         }
         reply = reply.with("ETag", etag);
     }
-    data.requests.push(Seen { method, host, path: path.to_owned(), status: reply.status });
+    let has_token = !header(&request, "Authorization").is_empty();
+    data.requests.push(Seen { method, host, path: path.to_owned(), status: reply.status, has_token });
     let mut response = Response::from_data(text).with_status_code(reply.status);
     for (name, value) in reply.with("Content-Type", kind).headers {
         response.add_header(Header::from_bytes(name, value).unwrap());

@@ -1,6 +1,8 @@
 //! Issues and pull requests as GitHub really serves them, and as people really use them.
 
-use super::github::{Fault, SITE, TOKEN};
+mod labels;
+
+use super::github::{Fault, TOKEN};
 use super::shop::*;
 use super::*;
 
@@ -65,7 +67,8 @@ fn a_task_becomes_a_draft_against_the_chosen_base_after_a_failed_check() {
         bash(if was_sent_back { "echo total > cart.txt" } else { "echo empty > cart.txt" })
     });
     shop.script(BUILD, [build, answer(json!({}))]);
-    let vars = ["--var", "base_branch=develop", "--var", "draft=true", "--allow-tool", "Bash"];
+    shop.github.data().faults.push(("POST", "/pulls", Fault::Renamed));
+    let vars = ["--var", "base_branch=develop", "--draft", "--allow-tool", "Bash"];
 
     let run = work(&shop, &[&["run", "task-to-pr", "Show the cart's total"], &vars[..]].concat(), 0);
 
@@ -78,6 +81,7 @@ fn a_task_becomes_a_draft_against_the_chosen_base_after_a_failed_check() {
         json!(["develop", true, "Adds the cart."])
     );
     assert!(pull["head"]["ref"].as_str().unwrap().starts_with("feat-show-the-cart-s-total-"), "{pull}");
+    assert!(github.requests.iter().any(|seen| seen.path == "/repositories/1/pulls" && seen.status == 201));
 }
 
 #[test]
@@ -92,6 +96,9 @@ fn a_var_is_obeyed_or_refused() {
     ] {
         assert_holds(&sandbox.orchd_error(&[&START[..], &["--var", var]].concat()), &[reason]);
     }
+    assert_holds(&sandbox.orchd_error(&["run", "fix-pr", "301", "--draft"]), &["takes no --draft"]);
+    assert_holds(&sandbox.orchd_error(&["run", "task-to-pr", "Go", "--label", "x"]), &["takes no --label"]);
+    assert_holds(&sandbox.orchd_error(&[&START[..], &["--label", "x"]].concat()), &["not have the label x"]);
     assert!(latest_run(&sandbox).is_null());
 }
 
@@ -179,74 +186,4 @@ fn the_preflight_finds_what_would_fail_at_the_push() {
     // As with a key that may only read.
     sandbox.git(&["config", "remote.mine.receivepack", "false"]);
     assert_holds(&sandbox.orchd_error(&START), &["git could not push"]);
-}
-
-#[test]
-fn labelled_issues_are_taken_once_each_on_a_trusted_word_and_in_order() {
-    let mut sandbox = Sandbox::new();
-    let github = host_on_github(&mut sandbox);
-    pipeline(&sandbox, "  - {id: note, run: 'echo {{ task }} >> taken'}\n");
-    let mut data = github.data();
-    for (number, body, login) in
-        [(1, "Depends on #2", "owner"), (2, "", "member"), (3, "", "stranger"), (4, "", "owner")]
-    {
-        data.add_issue(number, "open", "Work", Some(body));
-        data.label(number, login, "for orchd");
-    }
-    data.edit(4, "Something else");
-    drop(data);
-    let batch = || {
-        let output =
-            sandbox.try_orchd(&["work", "--label", "for orchd", "--pipeline", "job", "--until-idle"]);
-        assert!(output.status.success(), "{output:?}");
-        String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
-    };
-    let taken = || sandbox.read("taken").replace(&format!("{SITE}/issues/"), "");
-
-    assert_holds(
-        &batch(),
-        &["Issue 1 waits for", "applied by stranger", "Issue 4 is passed over: it was edited"],
-    );
-    assert_eq!(taken(), "2\n");
-    batch();
-    assert_eq!(taken(), "2\n");
-
-    github.data().issues.get_mut(&2).unwrap()["state"] = json!("closed");
-    github.data().label(4, "owner", "for orchd");
-    batch();
-    assert_eq!(taken(), "2\n1\n4\n");
-}
-
-#[test]
-fn a_run_stops_when_its_issue_is_closed_or_loses_the_label() {
-    let mut sandbox = Sandbox::new();
-    let github = host_on_github(&mut sandbox);
-    sandbox.configure("[runs]\npoll_seconds = 1\n");
-    pipeline(&sandbox, "  - {id: hang, run: 'echo $$ >> pids; exec sleep 600'}\n");
-    github.data().label(228, "owner", "orchd");
-    let worker =
-        begin(&sandbox, &["work", "--label", "orchd", "--pipeline", "job", "--jobs", "2", "--until-idle"]);
-    await_pids(&sandbox, 1);
-    github.data().add_issue(229, "open", "Later", None);
-    github.data().label(229, "owner", "orchd");
-    let pids = await_pids(&sandbox, 2);
-
-    github.data().issues.get_mut(&228).unwrap()["state"] = json!("closed");
-    github.data().issues.get_mut(&229).unwrap()["labels"] = json!([]);
-
-    await_end(&pids);
-    result(worker.wait_with_output().unwrap(), 0);
-    let runs = sandbox.call("run.list", json!({}));
-    assert_eq!(
-        json!([runs["runs"][0]["status"], runs["runs"][1]["status"]]),
-        json!(["cancelled", "cancelled"])
-    );
-}
-
-#[test]
-fn a_labelled_issue_becomes_a_pull_request() {
-    let shop = Shop::new();
-    shop.github.data().label(228, "owner", "orchd");
-    work(&shop, &["work", "--label", "orchd", "--until-idle"], 0);
-    assert_eq!((history(&latest_run(&shop)).as_str(), shop.github.data().pulls.len()), (ALL_ONCE, 1));
 }

@@ -133,3 +133,21 @@ fn a_report_that_gives_up_opens_nothing_and_one_with_json_is_read() {
     shop.script(REVIEW, vec![say(r#"{"review_status": "commented", "comment_count": 3}"#); 4]);
     assert_eq!(state(&paste(&shop, &run["next"][0], 0))["comment_count"], 3);
 }
+
+#[test]
+fn a_review_has_rounds_of_its_own_and_a_resume_gives_them_back() {
+    let sandbox = Sandbox::new();
+    let definition = "  - {id: build, run: 'echo >> tries; test $(wc -l < tries) -gt 2', on_failure: {redo: build, max: 2}}
+  - id: review
+    needs: [build]
+    run: 'true'
+    expect: last_round
+    on_failure: {redo: build, max: 1}
+";
+    pipeline(&sandbox, definition);
+    let run = work(&sandbox, &["run", "job", "go"], 0);
+    assert_eq!(history(&run), "build: failed failed completed completed; review: failed completed");
+
+    let run = work(&sandbox, &["resume", id(&run), "--from", "build"], 0);
+    assert_holds(&history(&run), &["review: failed completed failed completed"]);
+}

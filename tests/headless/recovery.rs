@@ -11,7 +11,7 @@ fn each_step_fails_in_turn_and_the_run_resumes() {
     shop.script(PLAN, [api_error(400)]);
     shop.script(BUILD, [bash("echo empty > cart.txt"), answer(json!({"tests": "pass"}))]);
     shop.github.data().faults.push(("POST", "/pulls", Fault::Refuse(403)));
-    shop.script(REVIEW, [say("I read the diff.")]);
+    shop.script(REVIEW, [say("I read the diff, which follows the approved plan.")]);
 
     let run = work(&shop, &START, FAILED);
     assert_eq!(history(&run), "plan: failed; build:; pr:; review:");

@@ -85,5 +85,5 @@ steps:
         comment_count: {type: integer, minimum: 0, description: The number of findings.}
         findings: {type: string, description: The Markdown to post.}
     # In the last round the findings stand, and the run ends in the inbox.
-    expect: output.review_status != "changes_requested" or round > 3
+    expect: output.review_status != "changes_requested" or last_round
     on_failure: {redo: build, max: 3}

@@ -21,6 +21,7 @@ use crate::error::StepError;
 use crate::process::{Captured, CommandRunner};
 use crate::text::one_line;
 
+const GRAPHQL: &str = "graphql";
 const PAGE_SIZE: usize = 100;
 /// `gh` exits with this when it has no sign-in.
 const SIGNED_OUT: i32 = 4;
@@ -30,6 +31,8 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 /// How often one request is sent, over redirects and rate limits.
 const MAX_SENDS: u32 = 5;
 const ALLOW_ESCAPES: &str = "--allow-escape-sequences";
+const ENTERPRISE_TOKENS: [&str; 2] = ["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"];
+const FIRST_SAFE_GH: [u32; 2] = [2, 33];
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'/');
 
 pub struct GitHub<'a> {
@@ -125,11 +128,23 @@ impl<'a> GitHub<'a> {
         unless_refused(self.post(path, body), &[404, 410])
     }
 
-    /// The `data` of a GraphQL query, for what the REST API does not tell.
-    pub fn query(&self, query: &str, variables: &Value) -> anyhow::Result<Value> {
+    /// Sets members to given values, which is safe to repeat.
+    pub fn patch(&self, path: &str, body: &Value) -> anyhow::Result<()> {
+        self.commands.retry(|| self.send("PATCH", path, Some(body), None)).map(drop)
+    }
+
+    /// What a GraphQL query finds in `repository(owner: $owner, name: $name)`.
+    pub fn query(&self, query: &str, repository: &str, mut variables: Value) -> anyhow::Result<Value> {
+        let (owner, name) = repository.split_once('/').unwrap_or_default();
+        (variables["owner"], variables["name"]) = (json!(owner), json!(name));
+        Ok(self.graphql(query, &variables)?["repository"].take())
+    }
+
+    /// For what the REST API lacks. It is sent again after a fault, so it must be safe to repeat.
+    pub fn graphql(&self, query: &str, variables: &Value) -> anyhow::Result<Value> {
         let request = json!({"query": query, "variables": variables});
-        let response = self.commands.retry(|| self.send("POST", "graphql", Some(&request), None))?;
-        let mut answer: Value = parse(&response.body, "graphql")?;
+        let response = self.commands.retry(|| self.send("POST", GRAPHQL, Some(&request), None))?;
+        let mut answer: Value = parse(&response.body, GRAPHQL)?;
         if !answer["errors"].is_null() {
             bail!("GitHub refused a query: {}", response.reason());
         }
@@ -138,6 +153,11 @@ impl<'a> GitHub<'a> {
 
     /// A text file behind a redirect, such as a log. The inner error says why it cannot be had.
     pub fn download(&self, path: &str) -> anyhow::Result<Result<String, String>> {
+        if self.would_forward_token()? {
+            return Ok(Err(
+                "`gh` before 2.33 would send your Enterprise token to its storage. Update `gh`.".into()
+            ));
+        }
         // Only the end of a long output is kept, so its headers could not be read.
         let mut ended = self.commands.capture(self.command("GET").arg("--").arg(path))?;
         // A newer `gh` refuses coloured text without this flag, which an older one does not know.
@@ -145,6 +165,18 @@ impl<'a> GitHub<'a> {
             ended = self.commands.capture(self.command("GET").args([ALLOW_ESCAPES, "--", path]))?;
         }
         Ok(if ended.status.success() { Ok(ended.stdout) } else { Err(one_line(&ended.stderr, 200)) })
+    }
+
+    /// An old `gh` sends an Enterprise token from the environment to any host that a redirect names.
+    fn would_forward_token(&self) -> anyhow::Result<bool> {
+        if self.host == PUBLIC_HOST || ENTERPRISE_TOKENS.iter().all(|name| env::var_os(name).is_none()) {
+            return Ok(false);
+        }
+        // It prints `gh version 2.23.0 (2023-02-27)`.
+        let printed = self.commands.capture(Command::new("gh").arg("--version"))?.stdout;
+        let version = printed.split_whitespace().nth(2).unwrap_or_default();
+        let numbers: Vec<u32> = version.split('.').map_while(|number| number.parse().ok()).collect();
+        Ok(numbers[..] < FIRST_SAFE_GH[..])
     }
 
     /// The signed-in user. None for an app's token.
@@ -201,7 +233,8 @@ impl<'a> GitHub<'a> {
             let Some(response) = Response::parse(&ended.stdout) else {
                 return Err(self.unanswered(&ended, &format!("{method} {path}")));
             };
-            if matches!(response.status, 200..300 | 304) {
+            if matches!(response.status, 200..300 | 304) && !(path == GRAPHQL && response.is_limited_query())
+            {
                 return Ok(response);
             }
             // `gh` follows a redirect by itself, unless it would have to send the body again.
@@ -236,6 +269,12 @@ impl<'a> GitHub<'a> {
         command.env("GH_HOST", self.host).env("GH_PROMPT_DISABLED", "1");
         // Either would put colours in the JSON.
         command.env_remove("GH_FORCE_TTY").env_remove("CLICOLOR_FORCE");
+        if self.host == PUBLIC_HOST {
+            // They are of no use there, and an old `gh` would send them after a redirect.
+            for name in ENTERPRISE_TOKENS {
+                command.env_remove(name);
+            }
+        }
         command
     }
 

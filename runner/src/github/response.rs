@@ -47,9 +47,16 @@ impl Response {
         api_path(self.header("location")?)
     }
 
+    /// GraphQL reports its rate limit among the errors of a 200.
+    pub fn is_limited_query(&self) -> bool {
+        let answer: Value = serde_json::from_str(&self.body).unwrap_or_default();
+        let mut kinds = answer["errors"].as_array().into_iter().flatten().map(|error| &error["type"]);
+        kinds.any(|kind| kind == "RATE_LIMITED" || kind == "RATE_LIMIT")
+    }
+
     /// How long to wait, if a rate limit is why the request was refused.
     pub fn limit_pause(&self, now: Timestamp) -> Option<Duration> {
-        if !matches!(self.status, 403 | 429) {
+        if !matches!(self.status, 403 | 429) && !self.is_limited_query() {
             return None;
         }
         let number = |name| self.header(name)?.parse::<u32>().ok();
@@ -134,6 +141,7 @@ mod tests {
             (403, "X-Ratelimit-Remaining: 0\r\nX-Ratelimit-Reset: 1090\r\n", "{}", Some(91)),
             (403, "", r#"{"message": "You have exceeded a secondary rate limit."}"#, Some(60)),
             (429, "", "{}", Some(60)),
+            (200, "Retry-After: 7\r\n", r#"{"errors": [{"type": "RATE_LIMITED"}]}"#, Some(7)),
             (403, "X-Ratelimit-Remaining: 9\r\nX-Ratelimit-Reset: 1090\r\n", "{}", None),
             (200, "X-Ratelimit-Remaining: 0\r\nX-Ratelimit-Reset: 1090\r\n", "{}", None),
         ] {

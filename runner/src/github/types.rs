@@ -84,9 +84,13 @@ pub struct IssueEvent {
 #[derive(Deserialize)]
 pub struct Pull {
     pub number: u64,
+    /// Its id in GraphQL.
+    pub node_id: String,
     pub title: String,
     pub html_url: String,
     pub state: String,
+    #[serde(default)]
+    pub draft: bool,
     pub merged_at: Option<String>,
     pub head: PullEnd,
     pub base: PullEnd,
@@ -94,10 +98,28 @@ pub struct Pull {
     pub author: Author,
     /// Null while GitHub is still working it out. Listings lack it.
     pub mergeable: Option<bool>,
-    /// `behind` if the base takes only branches that are up to date with it.
-    pub mergeable_state: Option<String>,
+    pub mergeable_state: Option<MergeState>,
     #[serde(default)]
     pub maintainer_can_modify: bool,
+}
+
+/// The REST API gives the values of GraphQL's `MergeStateStatus`, in lower case.
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum MergeState {
+    Clean,
+    /// Clean, on a server with pre-receive hooks.
+    HasHooks,
+    /// A check that is not required has not passed.
+    Unstable,
+    /// The base takes only branches that are up to date with it.
+    Behind,
+    /// A rule of the base is not met.
+    Blocked,
+    Dirty,
+    Draft,
+    #[serde(other)]
+    Unknown,
 }
 
 #[derive(Deserialize)]
@@ -112,6 +134,7 @@ pub struct PullEnd {
 #[derive(Deserialize)]
 pub struct RepositoryName {
     pub full_name: String,
+    pub default_branch: Option<String>,
 }
 
 #[derive(Deserialize)]

@@ -7,12 +7,20 @@ use anyhow::{Context, bail, ensure};
 use super::prose;
 use super::ticket::{self, Ticket};
 use crate::git::{check_identity, has_branch};
-use crate::github::{Checkout, GitHub, HeadRemote, Issue, Reference, Section, check_push};
+use crate::github::{
+    Checkout, GitHub, HeadRemote, Issue, Push, Reference, Section, Trust, check_label, check_push,
+};
 use crate::process::CommandRunner;
 use crate::text::{one_line, quoted, sanitized};
 use crate::trees::worktrees_dir;
 
-pub fn of_issue(commands: &CommandRunner, input: &str, force: bool) -> anyhow::Result<Ticket> {
+/// With a `label`, the issue must have that on a trusted word.
+pub fn of_issue(
+    commands: &CommandRunner,
+    input: &str,
+    force: bool,
+    label: Option<&str>,
+) -> anyhow::Result<Ticket> {
     let Reference { address, number } = Reference::parse(input, Section::Issues)?;
     let checkout = Checkout::locate(commands, address.as_ref())?;
     let (github, repository) = (GitHub::new(commands, &checkout.host), &checkout.repository.full_name);
@@ -25,6 +33,11 @@ pub fn of_issue(commands: &CommandRunner, input: &str, force: bool) -> anyhow::R
         "issue {number} was transferred to {}. Work on it in a checkout of that repository.",
         issue.html_url
     );
+    if let Some(label) = label {
+        let trust = Trust::new(&github, &commands.settings.trusted_bots)?;
+        check_label(&github, &trust, repository, &issue, label)
+            .with_context(|| format!("issue {number} is not taken"))?;
+    }
     if !force {
         ensure!(issue.is_open(), "issue {number} is closed; add --force to work on it anyway");
         let list = Vec::from_iter(open_dependencies(&github, repository, &issue)?).join("\n  ");
@@ -40,7 +53,6 @@ pub fn of_issue(commands: &CommandRunner, input: &str, force: bool) -> anyhow::R
     Ok(Ticket {
         issue_number: Some(number),
         issue_body: issue.text(),
-        issue_updated_at: Some(issue.updated_at),
         ..ticket_for(commands, &checkout, kind, name, &issue.title)?
     })
 }
@@ -68,7 +80,8 @@ fn ticket_for(
     let repository = &checkout.repository.full_name;
     let (push_remote, head) = checkout.push_target(commands)?;
     let head_owner = head.split('/').next().unwrap_or_default().to_owned();
-    let earlier = GitHub::new(commands, host).pulls(repository, &head_owner, &name)?;
+    let github = GitHub::new(commands, host);
+    let earlier = github.pulls(repository, &head_owner, &name)?;
     if let Some(open) = earlier.iter().find(|pull| pull.state == "open") {
         bail!("the branch {name} has an open pull request already: {}", open.html_url);
     }
@@ -79,7 +92,6 @@ fn ticket_for(
         issue_title: title.to_owned(),
         issue_body: String::new(),
         issue_type: kind.to_owned(),
-        issue_updated_at: None,
         github_host: host.clone(),
         repository: repository.clone(),
         head_owner,
@@ -97,6 +109,8 @@ fn ticket_for(
     }
     check_identity(commands)?;
     check_push(commands, &ticket.push_remote)?;
+    Push { repository: &head, branch: &ticket.branch_name, creates_branch: true }
+        .check_rules(commands, &github)?;
     Ok(ticket)
 }
 

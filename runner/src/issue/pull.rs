@@ -2,9 +2,10 @@
 
 use anyhow::{Context, bail, ensure};
 use orchd_hosts::headless::Prompt;
-use orchd_proto::rpc::Outcome;
+use orchd_proto::rpc::{AttemptStatus, Outcome};
 use serde_json::{Value, json};
 
+use super::outputs::step_of;
 use super::step::{IssueStep, Phase};
 use super::ticket::Ticket;
 use super::{build, prose, slash};
@@ -13,13 +14,44 @@ use crate::github::{GitHub, Pull, clipped};
 use crate::process::CommandRunner;
 use crate::workflow::Fields;
 
+const TO_DRAFT: &str = "mutation($id: ID!) {
+  convertPullRequestToDraft(input: {pullRequestId: $id}) { clientMutationId }
+}";
+
 pub fn perform(step: &IssueStep, outcome: &mut Outcome) -> anyhow::Result<Value> {
+    let pull = find_or_open(step, outcome)?;
+    let output = accept(&pull)?;
+    // In a later round, the pull request is as people have made it since.
+    let mut attempts = step_of(step.run, Phase::PullRequest).into_iter().flat_map(|own| &own.attempts);
+    let was_opened_before = attempts.any(|attempt| attempt.outcome.status == AttemptStatus::Completed);
+    if !was_opened_before && pull.merged_at.is_none() {
+        apply_choices(step, &pull)?;
+    }
+    Ok(output)
+}
+
+/// A project's own command knows nothing of `--base` and `--draft`.
+fn apply_choices(step: &IssueStep, pull: &Pull) -> anyhow::Result<()> {
+    let (github, ticket) = (step.github(), step.ticket);
+    let default_branch = pull.base.repo.as_ref().and_then(|repository| repository.default_branch.as_ref());
+    // Any base but the default is the command's own choice.
+    if pull.base.branch != ticket.base_branch && Some(&pull.base.branch) == default_branch {
+        let path = format!("repos/{}/pulls/{}", ticket.repository, pull.number);
+        github.patch(&path, &json!({"base": ticket.base_branch}))?;
+    }
+    if is_draft(&step.run.vars)? && !pull.draft {
+        github.graphql(TO_DRAFT, &json!({"id": pull.node_id}))?;
+    }
+    Ok(())
+}
+
+fn find_or_open(step: &IssueStep, outcome: &mut Outcome) -> anyhow::Result<Pull> {
     let (commands, ticket) = (step.commands, step.ticket);
     step.push()?;
     // An earlier attempt may have opened it, whether or not it lived to say so.
     if let Some(pull) = of_branch(commands, ticket)? {
         outcome.report = format!("The branch is pushed to its pull request, {}.", pull.html_url);
-        return accept(&pull);
+        return Ok(pull);
     }
     let prompt = slash::ask(step, &step.issue_argument(), outcome)?;
 
@@ -30,10 +62,10 @@ pub fn perform(step: &IssueStep, outcome: &mut Outcome) -> anyhow::Result<Value>
     {
         // The text may as well mention somebody else's.
         if let Some(pull) = numbered(commands, ticket, number)?.filter(|pull| is_ours(pull, ticket)) {
-            return accept(&pull);
+            return Ok(pull);
         }
     }
-    let pull = commands.retry(|| match of_branch(commands, ticket)? {
+    commands.retry(|| match of_branch(commands, ticket)? {
         Some(pull) => Ok(pull),
         // A project's own command opens the pull request itself.
         None if matches!(prompt, Prompt::SlashCommand(_)) => {
@@ -45,8 +77,7 @@ pub fn perform(step: &IssueStep, outcome: &mut Outcome) -> anyhow::Result<Value>
             let request = opening_request(ticket, &said, outcome, is_draft(&step.run.vars)?);
             step.github().post(&format!("repos/{}/pulls", ticket.repository), &request)
         }
-    })?;
-    accept(&pull)
+    })
 }
 
 pub fn by_hand(commands: &CommandRunner, ticket: &Ticket, given: &Value) -> anyhow::Result<Value> {
@@ -82,7 +113,7 @@ fn accept(pull: &Pull) -> anyhow::Result<Value> {
     Ok(json!({"pr_number": pull.number, "pr_url": pull.html_url}))
 }
 
-/// Whether `--var draft=true` was given.
+/// `--draft` sets `vars.draft`.
 pub fn is_draft(vars: &Fields) -> anyhow::Result<bool> {
     match vars.get("draft") {
         None => Ok(false),

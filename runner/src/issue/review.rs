@@ -73,7 +73,8 @@ fn review(target: &ReviewTarget, outcome: &mut Outcome) -> anyhow::Result<Value>
         add_output(outcome, json!({"review_status": "incomplete"}));
         bail!(StepError::Failed {
             message: format!(
-                "the review is incomplete: it gave no verdict. A verdict is one of {}.",
+                "the review is incomplete: it gave no verdict. A verdict is a line such as \
+                 `Verdict: approved`, with one of {}.",
                 VERDICTS.join(", ")
             ),
             obstacle: Phase::Review.retry_or_by_hand(),

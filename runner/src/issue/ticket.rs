@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 use std::path::PathBuf;
 
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::git::{Base, Worktree};
@@ -25,7 +24,6 @@ pub struct Ticket {
     pub issue_title: String,
     pub issue_body: String,
     pub issue_type: String,
-    pub issue_updated_at: Option<Timestamp>,
     #[serde(default = "default_host")]
     pub github_host: String,
     /// `OWNER/NAME` on GitHub.

@@ -40,8 +40,13 @@ pub struct IssueWorkflow {
 }
 
 impl IssueWorkflow {
-    pub fn for_issue(commands: &CommandRunner, input: &str, force: bool) -> anyhow::Result<Self> {
-        Ok(Self::new(preflight::of_issue(commands, input, force)?))
+    pub fn for_issue(
+        commands: &CommandRunner,
+        input: &str,
+        force: bool,
+        label: Option<&str>,
+    ) -> anyhow::Result<Self> {
+        Ok(Self::new(preflight::of_issue(commands, input, force, label)?))
     }
 
     pub fn for_task(commands: &CommandRunner, task: &str) -> anyhow::Result<Self> {

@@ -20,10 +20,28 @@ pub fn take_in(step: &PullStep, inside: &CommandRunner, pull: &Pull) -> anyhow::
     let tip = fetch(inside, &remote.fetch_from, &pull.head.branch)?;
     let seen = lookup(inside, &["rev-parse", "--verify", "--quiet", Worktree::SEEN])?;
     let (name, path) = (quoted(&pull.head.branch), quoted(&inside.dir));
+    let subject = format!("Merge the latest commits of {}", pull.head.branch);
+    // A kill may have cut this very merge short.
+    if lookup(inside, &["rev-parse", "--verify", "--quiet", "MERGE_HEAD"])?.as_ref() == Some(&tip)
+        && unmerged(inside)?.is_empty()
+    {
+        commit_work(inside, &subject)?;
+    }
+    let was_rewritten = match &seen {
+        Some(seen) => !contains(inside, &tip, seen)?,
+        None => false,
+    };
+    let has_tip = contains(inside, "HEAD", &tip)?;
+    if (was_rewritten || !has_tip) && is_merging(inside)? {
+        bail!(StepError::blocked(format!(
+            "somebody has pushed to {name}, and a merge in the worktree is unfinished. Commit it, or drop it:\n  \
+             git -C {path} merge --abort"
+        )));
+    }
 
     if let Some(seen) = &seen
-        && !contains(inside, &tip, seen)?
-        && (contains(inside, "HEAD", seen)? || !contains(inside, "HEAD", &tip)?)
+        && was_rewritten
+        && (contains(inside, "HEAD", seen)? || !has_tip)
     {
         // Merging would bring back the commits that its owner has just taken out.
         if !contains(inside, seen, "HEAD")? {
@@ -33,10 +51,10 @@ pub fn take_in(step: &PullStep, inside: &CommandRunner, pull: &Pull) -> anyhow::
             )));
         }
         git(inside, &["reset", "--quiet", "--keep", &tip])?;
-    } else if contains(inside, &tip, "HEAD")? {
+    } else if !has_tip && contains(inside, &tip, "HEAD")? {
         git(inside, &["merge", "--quiet", "--ff-only", &tip])?;
-    } else if !contains(inside, "HEAD", &tip)? {
-        let conflicts = merge(inside, &tip, &format!("Merge the latest commits of {}", pull.head.branch))?;
+    } else if !has_tip {
+        let conflicts = merge(inside, &tip, &subject)?;
         if !conflicts.is_empty() {
             git(inside, &["merge", "--abort"])?;
             bail!(StepError::blocked(format!(
@@ -81,6 +99,13 @@ pub fn merge_base(step: &PullStep, inside: &CommandRunner, pull: &Pull) -> anyho
         return Ok(files);
     }
     let tip = fetch(inside, step.target.base_remote, &pull.base.branch)?;
+    // In a shallow clone, the history may end before the commit at which the two parted.
+    if git(inside, &["rev-parse", "--is-shallow-repository"])? == "true"
+        && !succeeds(inside, &["merge-base", "HEAD", &tip])?
+    {
+        let base = format!("refs/heads/{}", pull.base.branch);
+        git(inside, &["fetch", "--quiet", "--no-tags", "--unshallow", step.target.base_remote, &base])?;
+    }
     git(inside, &["update-ref", BASE, &tip])?;
     merge(inside, &tip, &merge_subject(pull))
 }

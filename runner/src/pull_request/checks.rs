@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::step::Target;
-use crate::github::{GitHub, clipped, escaped};
+use crate::github::{GitHub, Rule, clipped, escaped};
 use crate::text::{one_line, sanitized, tail};
 
 const LOG_BYTES: usize = 6_000;
@@ -164,12 +164,12 @@ fn end_of_log(log: &str) -> String {
 
 /// The checks without which a branch takes no merge, by its protection and by rulesets.
 pub fn required(github: &GitHub, target: &Target, branch: &str) -> anyhow::Result<BTreeSet<String>> {
-    let branch = escaped(branch);
-    let found: Value = github.find_optional(&target.path(&format!("branches/{branch}")))?.unwrap_or_default();
+    let path = target.path(&format!("branches/{}", escaped(branch)));
+    let found: Value = github.find_optional(&path)?.unwrap_or_default();
     let protected =
         found["protection"]["required_status_checks"]["contexts"].as_array().into_iter().flatten();
-    let rules: Vec<Value> = github.list_optional(&target.path(&format!("rules/branches/{branch}")), "")?;
-    let ruled = rules.iter().filter_map(|rule| rule["parameters"]["required_status_checks"].as_array());
+    let rules = Rule::all(github, target.repository, branch)?;
+    let ruled = rules.iter().filter_map(|rule| rule.parameters["required_status_checks"].as_array());
     let names = protected.chain(ruled.flatten().map(|check| &check["context"]));
     Ok(names.filter_map(Value::as_str).map(|name| one_line(name, 300)).collect())
 }

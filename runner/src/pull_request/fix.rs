@@ -19,11 +19,14 @@ pub fn perform(step: &PullStep, outcome: &mut Outcome) -> anyhow::Result<Value> 
     let pull = step.target.pull(&GitHub::new(&inside, step.target.host))?;
     let requests = requests_in(found);
     let needs_base = found["needs_base"] == true;
+    // An agent that was cut short may have taken out the markers, and not be done.
+    let was_cut_short = branch::is_merging(&inside)?;
     let conflicts = if needs_base { branch::merge_base(step, &inside, &pull)? } else { Vec::new() };
 
     let since = head(&inside)?;
     let has_failed_checks = found["failed_checks"].as_array().is_some_and(|checks| !checks.is_empty());
-    if conflicts.is_empty() && requests.is_empty() && !has_failed_checks && !has_failed_before(step) {
+    let has_work = !conflicts.is_empty() || !requests.is_empty() || has_failed_checks;
+    if !has_work && !was_cut_short && !has_failed_before(step) {
         outcome.report = "The base is merged in, and no agent was needed.".to_owned();
         outcome.output = Some(json!({"answers": []}));
     } else {

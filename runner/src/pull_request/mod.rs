@@ -3,6 +3,8 @@
 mod branch;
 mod checks;
 mod fix;
+mod look;
+mod merge_state;
 mod perform;
 mod preflight;
 mod push;

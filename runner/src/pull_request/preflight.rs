@@ -6,7 +6,9 @@ use anyhow::{Context, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::git::{check_identity, has_branch};
-use crate::github::{Checkout, GitHub, HeadRemote, Pull, Reference, Repository, Section, Trust, check_push};
+use crate::github::{
+    Checkout, GitHub, HeadRemote, Pull, Push, Reference, Repository, Section, Trust, check_push,
+};
 use crate::process::CommandRunner;
 use crate::text::quoted;
 use crate::trees::worktrees_dir;
@@ -46,8 +48,8 @@ pub fn preflight(commands: &CommandRunner, input: &str, force: bool) -> anyhow::
             pull.author.login()
         );
     }
-    check_right_to_push(commands, &checkout, &pull)?;
     check_identity(commands)?;
+    check_right_to_push(commands, &checkout, &pull)?;
 
     let worktree_path = worktrees_dir()?.join(repository).join(format!("pr-{number}"));
     let path = quoted(&worktree_path);
@@ -78,16 +80,15 @@ pub fn preflight(commands: &CommandRunner, input: &str, force: bool) -> anyhow::
 fn check_right_to_push(commands: &CommandRunner, checkout: &Checkout, pull: &Pull) -> anyhow::Result<()> {
     let base = &checkout.repository;
     let name = &pull.head.repo.as_ref().context("the pull request's fork was deleted")?.full_name;
-    let head: Repository = GitHub::new(commands, &checkout.host).get(&format!("repos/{name}"))?;
+    let github = GitHub::new(commands, &checkout.host);
+    let head: Repository = github.get(&format!("repos/{name}"))?;
     ensure!(!head.archived, "{name} is archived, so it takes no pushes");
-    let remote = HeadRemote::find(commands, name, &base.full_name, &checkout.base_remote)?;
-    if !head.refuses_pushes() {
-        return check_push(commands, &remote.push_to);
-    }
     ensure!(
-        pull.maintainer_can_modify && !base.refuses_pushes(),
+        !head.refuses_pushes() || (pull.maintainer_can_modify && !base.refuses_pushes()),
         "you have no right to push to {name}, which holds the pull request's branch. Its author can allow \
          edits by maintainers."
     );
-    Ok(())
+    let remote = HeadRemote::find(commands, name, &base.full_name, &checkout.base_remote)?;
+    check_push(commands, &remote.push_to)?;
+    Push { repository: name, branch: &pull.head.branch, creates_branch: false }.check_rules(commands, &github)
 }

@@ -55,6 +55,13 @@ pub struct OwnReview {
     pub asks_for_changes: bool,
 }
 
+#[derive(Default)]
+pub struct Threads {
+    /// The address of the first comment of each.
+    resolved: BTreeSet<String>,
+    pub open: usize,
+}
+
 /// Only the words of trusted people and bots are in it.
 #[derive(Default)]
 pub struct Discussion {
@@ -77,8 +84,8 @@ impl Discussion {
         let comments: Vec<Comment> = github.list(&format!("repos/{repository}/issues/{number}/comments"))?;
         let mut discussion = Self::sort(trust, &reviews, &on_lines, &comments);
         if discussion.requests.iter().any(|request| request.thread.is_some()) {
-            let resolved = resolved_threads(github, repository, number)?;
-            discussion.requests.retain(|request| !resolved.contains(&request.thread_url));
+            let threads = threads(github, repository, number)?;
+            discussion.requests.retain(|request| !threads.resolved.contains(&request.thread_url));
         }
         Ok(discussion)
     }
@@ -208,22 +215,21 @@ fn is_settled(review: &Review, all: &[Review]) -> bool {
         || by_the_same.any(|other| [APPROVED, DISMISSED].contains(&other.state.as_str()))
 }
 
-/// The address of the first comment of each.
-fn resolved_threads(github: &GitHub, repository: &str, number: u64) -> anyhow::Result<BTreeSet<String>> {
-    let (owner, name) = repository.split_once('/').unwrap_or_default();
-    let mut variables = json!({"owner": owner, "name": name, "number": number});
-    let mut resolved = BTreeSet::new();
+pub fn threads(github: &GitHub, repository: &str, number: u64) -> anyhow::Result<Threads> {
+    let (mut threads, mut after) = (Threads::default(), Value::Null);
     loop {
-        let data = github.query(THREADS, &variables)?;
-        let threads = &data["repository"]["pullRequest"]["reviewThreads"];
-        for thread in threads["nodes"].as_array().into_iter().flatten() {
+        let found = github.query(THREADS, repository, json!({"number": number, "after": after}))?;
+        let page = &found["pullRequest"]["reviewThreads"];
+        for thread in page["nodes"].as_array().into_iter().flatten() {
             if thread["isResolved"] == true {
-                resolved.extend(thread["comments"]["nodes"][0]["url"].as_str().map(str::to_owned));
+                threads.resolved.extend(thread["comments"]["nodes"][0]["url"].as_str().map(str::to_owned));
+            } else {
+                threads.open += 1;
             }
         }
-        if threads["pageInfo"]["hasNextPage"] != true {
-            return Ok(resolved);
+        if page["pageInfo"]["hasNextPage"] != true {
+            return Ok(threads);
         }
-        variables["after"] = threads["pageInfo"]["endCursor"].clone();
+        after = page["pageInfo"]["endCursor"].clone();
     }
 }

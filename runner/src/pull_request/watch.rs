@@ -11,36 +11,34 @@ use serde_json::{Value, json};
 
 use super::branch;
 use super::checks::{self, Checks};
+use super::look::{Look, listed};
+use super::merge_state::{self, Standing};
 use super::requests::Discussion;
 use super::step::PullStep;
 use crate::error::StepError;
 use crate::git::{Worktree, head};
-use crate::github::{Cache, GitHub, Pull, Trust};
+use crate::github::{Cache, GitHub, Trust};
 use crate::process::CommandRunner;
-use crate::text::one_line;
 
 /// GitHub stops a hosted job after as long. A step's `timeout` replaces it.
 const LONGEST_WAIT_SECONDS: u64 = 6 * 3600;
 /// Of more failed checks than this, the agent gets only the names.
 const DESCRIBED_CHECKS: usize = 5;
 
-/// The pull request at one moment.
-struct Look {
-    pull: Pull,
-    checks: Checks,
-    discussion: Discussion,
-}
-
 /// Since when a commit has been waited for. A blocked attempt passes it on in its output.
 #[derive(Serialize, Deserialize)]
 struct Waiting {
     commit: String,
     waiting_since: Timestamp,
+    /// When its checks were first seen to have passed.
+    passed_since: Option<Timestamp>,
 }
 
 enum Verdict {
-    /// It is ready, or there is work to do.
+    /// It is merged, or there is work to do.
     Known,
+    /// There is no work, and no check is to come.
+    Passed,
     WaitsFor(String),
 }
 
@@ -84,7 +82,7 @@ pub fn wait(step: &PullStep, outcome: &mut Outcome) -> anyhow::Result<Value> {
             listed(look.checks.failed.iter().map(|check| &check.name))
         )));
     }
-    Ok(json!({"ready": look.is_ready(), "summary": look.summary()}))
+    Ok(json!({"ready": look.is_ready(), "can_merge": look.can_merge(), "summary": look.summary()}))
 }
 
 /// The step's time is for waiting, so each look has `runs.timeout_seconds` of its own.
@@ -104,16 +102,36 @@ fn watch(step: &PullStep, outcome: &mut Outcome) -> anyhow::Result<Look> {
         let pull = target.pull(&github)?;
         let trust = Trust::new(&github, &settings.trusted_bots)?;
         let discussion = Discussion::read(&github, &trust, target.repository, target.number)?;
-        let look = Look { checks: Checks::of(&github, target, &pull.head.sha)?, pull, discussion };
+        let checks = Checks::of(&github, target, &pull.head.sha)?;
+        let mut look = Look { pull, checks, discussion, hindrances: Vec::new() };
 
         let now = Timestamp::now();
-        let waiting = match earlier {
+        let mut waiting = match earlier {
             Some(waiting) if waiting.commit == look.pull.head.sha => waiting,
-            Some(_) | None => Waiting { commit: look.pull.head.sha.clone(), waiting_since: now },
+            Some(_) | None => {
+                Waiting { commit: look.pull.head.sha.clone(), waiting_since: now, passed_since: None }
+            }
         };
         let waited = Duration::try_from(now.duration_since(waiting.waiting_since)).unwrap_or_default();
-        let Verdict::WaitsFor(what) = judge(step, &commands, &github, &look, waited)? else {
-            return Ok(look);
+        let what = match judge(step, &commands, &github, &look, waited)? {
+            Verdict::Known => return Ok(look),
+            Verdict::WaitsFor(what) => what,
+            Verdict::Passed => match merge_state::standing(&github, target, &look.pull, &look.discussion)? {
+                Standing::LeftToPeople(hindrances) => {
+                    look.hindrances = hindrances;
+                    return Ok(look);
+                }
+                // The merge state follows the checks with a delay, so it gets a wait of its own.
+                Standing::Unexplained(what) => {
+                    let since = *waiting.passed_since.get_or_insert(now);
+                    let patience = settings.checks_start_seconds;
+                    if now.duration_since(since).as_secs().unsigned_abs() >= patience {
+                        let url = &look.pull.html_url;
+                        bail!(gave_up(format!("it has waited {patience} s for {what}. See {url}.")));
+                    }
+                    what.to_owned()
+                }
+            },
         };
         let longest = step.context.claim.definition.timeout.unwrap_or(LONGEST_WAIT_SECONDS);
         if waited.as_secs() >= longest {
@@ -151,7 +169,7 @@ fn judge(
     look: &Look,
     waited: Duration,
 ) -> anyhow::Result<Verdict> {
-    let Look { pull, checks, discussion } = look;
+    let Look { pull, checks, discussion, .. } = look;
     let waits_for = |what: &str| Ok(Verdict::WaitsFor(what.to_owned()));
     if pull.merged_at.is_some() {
         return Ok(Verdict::Known);
@@ -212,7 +230,7 @@ fn judge_missing_checks(
         // Another service may report first. But no workflow need apply to this commit, so the limit ends this too.
         "a workflow to start".to_owned()
     } else {
-        return Ok(Verdict::Known);
+        return Ok(Verdict::Passed);
     };
     if is_overdue {
         bail!(gave_up(format!("it has waited {patience} s for {missing}.")));
@@ -223,73 +241,4 @@ fn judge_missing_checks(
 fn gave_up(reason: String) -> StepError {
     let message = format!("{reason} Resume to wait again, or mark the step complete to go without.");
     StepError::blocked_by(Obstacle::ByHand { set: Vec::new(), worth_retrying: true }, message)
-}
-
-fn listed<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
-    one_line(&Vec::from_iter(names.into_iter().map(String::as_str)).join(", "), 300)
-}
-
-impl Look {
-    fn needs_base(&self) -> bool {
-        self.pull.mergeable == Some(false) || self.pull.mergeable_state.as_deref() == Some("behind")
-    }
-
-    fn is_ready(&self) -> bool {
-        let has_work =
-            self.needs_base() || !self.checks.failed.is_empty() || !self.discussion.requests.is_empty();
-        self.pull.merged_at.is_some() || !has_work
-    }
-
-    /// A few lines for a person.
-    fn summary(&self) -> Vec<String> {
-        let Self { pull, checks, discussion } = self;
-        if pull.merged_at.is_some() {
-            return vec!["The pull request is merged.".to_owned()];
-        }
-        let mut lines = vec![match (&checks.failed[..], &checks.running[..], checks.names.len()) {
-            ([], [], 0) if self.is_ready() => "Checks: the repository has none".to_owned(),
-            ([], [], 0) => "Checks: none has started".to_owned(),
-            ([], [], count) => format!("Checks: {count} passed"),
-            ([], running, _) => format!("Checks still running: {}", listed(running)),
-            (failed, _, _) => {
-                format!("Checks that failed: {}", listed(failed.iter().map(|check| &check.name)))
-            }
-        }];
-        if self.needs_base() {
-            lines.push(format!("The base, {}, must be merged in", one_line(&pull.base.branch, 200)));
-        }
-        if !discussion.requests.is_empty() {
-            lines.push(format!("Requests to answer: {}", discussion.requests.len()));
-        } else {
-            for objection in &discussion.objections {
-                let reviewer = one_line(&objection.reviewer, 100);
-                lines.push(if objection.is_answered {
-                    format!("Answered, and yet to review again: {reviewer}")
-                } else {
-                    format!("{reviewer} still asks for changes")
-                });
-            }
-        }
-        if let Some(own) = &discussion.own_review
-            && own.asks_for_changes
-            && own.commit.as_ref() == Some(&pull.head.sha)
-        {
-            lines.push(format!("orchd's own review asks for changes: {}", one_line(&own.url, 200)));
-        }
-        lines.extend(discussion.heard.note());
-        lines
-    }
-
-    fn output(&self) -> Value {
-        json!({
-            "ready": self.is_ready(),
-            "summary": self.summary(),
-            "commit": self.pull.head.sha,
-            "checks": self.checks.names,
-            "failed_checks": Vec::from_iter(self.checks.failed.iter().map(|check| &check.name)),
-            "needs_base": self.needs_base(),
-            "requests": self.discussion.requests,
-            "ignored": self.discussion.heard.ignored,
-        })
-    }
 }

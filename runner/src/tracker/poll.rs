@@ -1,6 +1,6 @@
 //! Looks at the labelled issues, now and then.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::{Duration, Instant};
@@ -9,17 +9,15 @@ use std::{env, fs};
 use anyhow::{Context, bail, ensure};
 use jiff::Timestamp;
 use orchd_client::Error;
-use orchd_proto::home::{Home, open_lock};
-use orchd_proto::rpc::{NOT_FOUND, PipelineGet, RunCancel, RunSearch, RunSummaryGet};
+use orchd_proto::home::Home;
+use orchd_proto::rpc::{NOT_FOUND, PipelineGet, RunCancel, RunSummaryGet};
 use orchd_proto::settings::Runs;
-use serde::{Deserialize, Serialize};
 
-use super::label;
+use super::taken::{Stage, Start, TakenList};
 use crate::daemon::Daemon;
-use crate::github::{Cache, Checkout, GitHub, Issue, Trust, escaped};
+use crate::github::{Cache, Checkout, GitHub, Issue, Trust, check_label, escaped};
 use crate::issue::open_dependencies;
 use crate::process::{Children, CommandRunner};
-use crate::run_files::{Durability, read_json, write_json};
 use crate::text::{one_line, sanitized};
 use crate::workflows::Input;
 
@@ -40,7 +38,7 @@ pub struct Tracker<'a> {
     repository: String,
     /// Whether the pipeline's preflight reads the issue, and keeps its text.
     reads_the_issue: bool,
-    /// Holds the list of the issues that were taken. It outlasts their runs, which retention removes.
+    /// Holds the list of the issues that were taken.
     dir: PathBuf,
     cache: tempfile::TempDir,
     passed_over: HashMap<u64, (Timestamp, Instant)>,
@@ -48,15 +46,10 @@ pub struct Tracker<'a> {
     told: HashMap<u64, String>,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Taken {
-    label: String,
-    run_id: String,
-    has_ended: bool,
-}
-
 enum Decision {
     Queued(String),
+    /// A person has started one.
+    HasRun(String),
     WaitsFor(String),
 }
 
@@ -122,14 +115,17 @@ impl<'a> Tracker<'a> {
         let (settings, host) = (self.settings.clone(), self.host.clone());
         let commands = CommandRunner::new(self.children, &settings, self.request.cwd.clone());
         let github = GitHub::new(&commands, &host).with_cache(Cache(self.cache.path().to_owned()));
-        // Two of these in one project would otherwise both take an issue.
-        let lock = open_lock(&self.dir.join("lock"))?;
-        while lock.try_lock().is_err() {
-            commands.sleep(Duration::from_millis(200))?;
-        }
-        let file = self.dir.join("taken.json");
-        let mut taken: BTreeMap<u64, Taken> = read_json(&file)?.unwrap_or_default();
+        let mut taken = TakenList::open(&self.dir, &commands)?;
         let mut daemon = Daemon::connect()?;
+        for (number, entry) in taken.entries.clone() {
+            let Stage::Starting(start) = &entry.stage else { continue };
+            let line = match settle(&commands, &mut daemon, &mut taken, number, &entry.label, start) {
+                Ok(None) => continue,
+                Ok(Some(run_id)) => format!("is queued as {run_id}"),
+                Err(error) => format!("is not queued yet: {error:#}"),
+            };
+            self.tell_once(number, line, tell);
+        }
 
         let (repository, label) = (&self.repository, &self.request.label);
         let path = format!(
@@ -139,31 +135,30 @@ impl<'a> Tracker<'a> {
         let mut issues: Vec<Issue> = github.list(&path)?;
         issues.retain(|issue| issue.pull_request.is_none() && issue.has_label(label));
 
-        for (&number, entry) in &mut taken {
-            if !entry.has_ended && entry.label == *label && issues.iter().all(|issue| issue.number != number)
+        for (number, entry) in taken.entries.clone() {
+            if let Stage::Queued { run_id, has_ended: false } = entry.stage
+                && entry.label == *label
+                && issues.iter().all(|issue| issue.number != number)
+                && self.stop_if_withdrawn(&github, &mut daemon, number, &run_id, tell)?
             {
-                entry.has_ended =
-                    self.stop_if_withdrawn(&github, &mut daemon, number, &entry.run_id, tell)?;
+                taken.set(number, label, Stage::Queued { run_id, has_ended: true })?;
             }
         }
-        write_json(&file, &taken, Durability::Synced)?;
 
         for issue in &issues {
             let was_tried = |&(updated_at, at): &(Timestamp, Instant)| {
                 updated_at == issue.updated_at && at.elapsed() < TRY_AGAIN
             };
-            if taken.contains_key(&issue.number) || self.passed_over.get(&issue.number).is_some_and(was_tried)
+            if taken.entries.contains_key(&issue.number)
+                || self.passed_over.get(&issue.number).is_some_and(was_tried)
             {
                 continue;
             }
-            let line = match self.take(&commands, &github, &mut daemon, issue) {
+            let line = match self.take(&commands, &github, &mut daemon, &mut taken, issue) {
                 Ok(Decision::Queued(run_id)) => {
-                    let line = format!("is queued as {run_id}: {}", one_line(&issue.title, 80));
-                    let label = self.request.label.clone();
-                    taken.insert(issue.number, Taken { label, run_id, has_ended: false });
-                    write_json(&file, &taken, Durability::Synced)?;
-                    line
+                    format!("is queued as {run_id}: {}", one_line(&issue.title, 80))
                 }
+                Ok(Decision::HasRun(run_id)) => format!("has a run already: {run_id}"),
                 Ok(Decision::WaitsFor(others)) => format!("waits for {others}"),
                 Err(error) if self.children.stop.is_raised() => return Err(error),
                 Err(error) => {
@@ -171,11 +166,15 @@ impl<'a> Tracker<'a> {
                     format!("is passed over: {error:#}")
                 }
             };
-            if self.told.insert(issue.number, line.clone()).as_ref() != Some(&line) {
-                tell(sanitized(&format!("Issue {} {line}", issue.number)).into_owned());
-            }
+            self.tell_once(issue.number, line, tell);
         }
         Ok(())
+    }
+
+    fn tell_once(&mut self, number: u64, line: String, tell: &dyn Fn(String)) {
+        if self.told.insert(number, line.clone()).as_ref() != Some(&line) {
+            tell(sanitized(&format!("Issue {number} {line}")).into_owned());
+        }
     }
 
     /// Returns whether the run has ended.
@@ -210,39 +209,55 @@ impl<'a> Tracker<'a> {
         commands: &CommandRunner,
         github: &GitHub,
         daemon: &mut Daemon,
+        taken: &mut TakenList,
         issue: &Issue,
     ) -> anyhow::Result<Decision> {
-        // A kill may have come between the run's start and the note of it.
-        if let Some(run_id) = self.run_of(daemon, issue)? {
-            return Ok(Decision::Queued(run_id));
+        let LabelRequest { cwd, label, pipeline } = self.request;
+        let start = Start { cwd: cwd.clone(), pipeline: pipeline.clone(), task: issue.html_url.clone() };
+        if let Some(run) = start.run(daemon)? {
+            taken.set(issue.number, label, Stage::Queued { run_id: run.run_id.clone(), has_ended: false })?;
+            return Ok(Decision::HasRun(run.run_id));
         }
         let open = open_dependencies(github, &self.repository, issue)?;
         if !open.is_empty() {
             return Ok(Decision::WaitsFor(Vec::from_iter(open).join(", ")));
         }
         let trust = Trust::new(github, &self.settings.trusted_bots)?;
-        if let Some(objection) =
-            label::objection(github, &trust, &self.repository, issue, &self.request.label)?
-        {
-            bail!(objection);
-        }
+        check_label(github, &trust, &self.repository, issue, label)?;
 
         let mut command = Command::new(env::current_exe()?);
         command.args(["run", "--queue"]);
         if self.reads_the_issue {
-            // The preflight refuses an issue that has changed since its label was checked.
-            command.args(["--var", &format!("issue_updated_at={}", issue.updated_at)]);
+            // The preflight reads the issue anew, so it checks the label against the text that it keeps.
+            command.arg(format!("--label={label}"));
         }
-        let ended = commands.capture(command.args(["--", &self.request.pipeline, &issue.html_url]))?;
-        ensure!(ended.status.success(), "{}", ended.stderr.trim());
-        Ok(Decision::Queued(self.run_of(daemon, issue)?.context("its run cannot be found")?))
+        taken.set(issue.number, label, Stage::Starting(start.clone()))?;
+        let ended = commands.capture(command.args(["--", pipeline, &start.task]))?;
+        let run_id = settle(commands, daemon, taken, issue.number, label, &start)?;
+        Ok(Decision::Queued(run_id.with_context(|| ended.stderr.trim().to_owned())?))
     }
+}
 
-    fn run_of(&self, daemon: &mut Daemon, issue: &Issue) -> anyhow::Result<Option<String>> {
-        let (cwd, query) = (Some(self.request.cwd.clone()), Some(issue.html_url.clone()));
-        let runs = daemon.call(&RunSearch { cwd, query, with_steps: true, ..RunSearch::default() })?.runs;
-        // A summary has only the start of a task.
-        let mut whole = runs.into_iter().filter_map(|summary| summary.run);
-        Ok(whole.find(|run| run.task == issue.html_url).map(|run| run.run_id))
+/// Notes what came of a start, however it ended. Returns its run, which is then in the queue.
+fn settle(
+    commands: &CommandRunner,
+    daemon: &mut Daemon,
+    taken: &mut TakenList,
+    number: u64,
+    label: &str,
+    start: &Start,
+) -> anyhow::Result<Option<String>> {
+    let Some(run) = start.run(daemon)? else {
+        taken.remove(number)?;
+        return Ok(None);
+    };
+    // A run is made first, and then joins the queue.
+    let has_begun = run.steps.iter().any(|step| !step.attempts.is_empty());
+    if !run.queued && !has_begun && !run.status.has_ended() {
+        let mut resume = Command::new(env::current_exe()?);
+        let ended = commands.capture(resume.args(["resume", "--queue", &run.run_id]))?;
+        ensure!(ended.status.success(), "cannot queue {}: {}", run.run_id, ended.stderr.trim());
     }
+    taken.set(number, label, Stage::Queued { run_id: run.run_id.clone(), has_ended: false })?;
+    Ok(Some(run.run_id))
 }

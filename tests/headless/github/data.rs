@@ -36,6 +36,16 @@ pub struct Data {
     /// The commit statuses of every commit.
     pub statuses: Vec<Value>,
     pub required_checks: Vec<&'static str>,
+    /// The rules of the one ruleset, each with the branch that it applies to. Without any, the plan lacks them.
+    pub rules: Vec<(&'static str, Value)>,
+    pub may_bypass_rules: bool,
+    /// The `refUpdateRule` of every branch.
+    pub protection: Value,
+    /// Whether the base takes only branches that are up to date with it.
+    pub wants_up_to_date: bool,
+    pub wants_approval: bool,
+    /// Replaces the state of a pull request that has no conflict.
+    pub merge_state: Option<&'static str>,
     /// Each is spent on the first request whose method and path end as it says.
     pub faults: Vec<(&'static str, &'static str, Fault)>,
     pub requests: Vec<Seen>,
@@ -61,6 +71,10 @@ pub enum Fault {
     /// A 422 with these `errors`.
     Invalid(Value),
     RetryAfter(u32),
+    /// A 307 to the same path under the repository's id, as after a rename.
+    Renamed,
+    /// GraphQL's rate limit, which comes in a 200.
+    QueryLimit,
     /// The primary rate limit is used up until this second.
     LimitUntil(i64),
     /// The request takes effect, but the reply is a 502.
@@ -74,6 +88,7 @@ pub struct Seen {
     pub host: String,
     pub path: String,
     pub status: u16,
+    pub has_token: bool,
 }
 
 /// A post's author. The login says how they are related to the repository.
@@ -169,9 +184,9 @@ impl Data {
         let number = FIRST_PULL + self.pulls.len();
         let pull = json!({
             "number": number, "html_url": format!("{}/pull/{number}", self.site()), "state": "open",
-            "merged_at": null, "title": title, "body": body, "draft": false, "maintainer_can_modify": false,
+            "node_id": format!("PR_{number}"), "merged_at": null, "title": title, "body": body, "draft": false, "maintainer_can_modify": false,
             "head": {"ref": branch, "label": format!("{owner}:{branch}"), "repo": {"full_name": format!("{owner}/shop")}},
-            "base": {"ref": "main", "repo": {"full_name": "acme/shop"}},
+            "base": {"ref": "main", "repo": {"full_name": "acme/shop", "default_branch": "main"}},
         });
         self.pulls.push(by(VIEWER, pull));
         self.with_commits(self.pulls.last().unwrap().clone())
@@ -191,6 +206,10 @@ impl Data {
         });
         self.reviews.push(by(login, review));
         id
+    }
+
+    pub(super) fn is_approved(&self) -> bool {
+        self.reviews.iter().any(|review| review["state"] == "APPROVED")
     }
 
     /// Comments on a line of the latest pull request. As on GitHub, that makes a review to hold it.

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::STORAGE_HOST;
 use super::data::{Ci, Data, VIEWER};
+use super::{STORAGE_HOST, graphql};
 
 type Query<'a> = BTreeMap<&'a str, &'a str>;
 
@@ -52,7 +52,7 @@ pub fn answer(data: &mut Data, method: &str, path: &str, query: &Query, body: &V
     let parts: Vec<_> = path.split('/').skip(1).collect();
     match (method, &parts[..]) {
         ("GET", ["user"]) => reply(200, json!({"login": VIEWER, "type": "User"})),
-        ("POST", ["graphql"]) => reply(200, graphql(data, body)),
+        ("POST", ["graphql"]) => reply(200, graphql::answer(data, body)),
         ("GET", ["repositories", "2", "issues", "5"]) => {
             let mut moved = data.issues[&data.transferred[0]].clone();
             (moved["number"], moved["html_url"]) = (json!(5), json!("https://github.com/acme/mall/issues/5"));
@@ -61,6 +61,13 @@ pub fn answer(data: &mut Data, method: &str, path: &str, query: &Query, body: &V
         ("GET", ["repos", owner, name]) => found(data.repositories.get(&format!("{owner}/{name}")).cloned()),
         ("GET", ["repos", "acme", "shop", below @ ..]) => read(data, below, query),
         ("POST", ["repos", "acme", "shop", below @ ..]) => write(data, below, body),
+        ("PATCH", ["repos", "acme", "shop", "pulls", number]) => {
+            let pull = data.pulls.iter_mut().find(|pull| pull["number"] == number.parse::<u64>().unwrap());
+            found(pull.map(|pull| {
+                pull["base"]["ref"] = body["base"].clone();
+                pull.clone()
+            }))
+        }
         _ => found(None),
     }
 }
@@ -103,7 +110,18 @@ fn read(data: &mut Data, parts: &[&str], query: &Query) -> Reply {
         ["branches", _] => {
             Some(json!({"protection": {"required_status_checks": {"contexts": data.required_checks}}}))
         }
-        ["rules", "branches", _] => return refusal(403, "Upgrade to GitHub Pro to enable this feature."),
+        ["rules", "branches", _] if data.rules.is_empty() => {
+            return refusal(403, "Upgrade to GitHub Pro to enable this feature.");
+        }
+        ["rules", "branches", branch] => {
+            let rules = data.rules.iter().filter(|(name, _)| name == branch);
+            let listed = |rule: &Value| json!({"type": rule["type"], "parameters": rule["parameters"], "ruleset_id": 4});
+            Some(rules.map(|(_, rule)| listed(rule)).collect())
+        }
+        ["rulesets", "4"] => {
+            let bypass = if data.may_bypass_rules { "always" } else { "never" };
+            Some(json!({"id": 4, "name": "House rules", "current_user_can_bypass": bypass}))
+        }
         ["commits", commit, "check-runs"] => {
             let runs = Vec::from_iter(check_run(data, commit));
             Some(json!({"total_count": runs.len(), "check_runs": runs}))
@@ -129,9 +147,24 @@ fn read(data: &mut Data, parts: &[&str], query: &Query) -> Reply {
 fn with_mergeable(data: &mut Data, pull: Value) -> Value {
     let mut pull = data.with_commits(pull);
     let [base, head] = ["base", "head"].map(|end| pull[end]["sha"].as_str().unwrap().to_owned());
-    if data.look_at(format!("{base} {head}")) > 0 {
-        pull["mergeable"] = json!(data.git(&["merge-tree", "--write-tree", &base, &head]).is_some());
+    if data.look_at(format!("{base} {head}")) == 0 {
+        pull["mergeable_state"] = json!("unknown");
+        return pull;
     }
+    let state = if data.git(&["merge-tree", "--write-tree", &base, &head]).is_none() {
+        "dirty"
+    } else if let Some(state) = data.merge_state {
+        state
+    } else if data.wants_up_to_date && data.git(&["merge-base", "--is-ancestor", &base, &head]).is_none() {
+        "behind"
+    } else if pull["draft"] == true {
+        "draft"
+    } else if data.wants_approval && !data.is_approved() {
+        "blocked"
+    } else {
+        "clean"
+    };
+    (pull["mergeable"], pull["mergeable_state"]) = (json!(state != "dirty"), json!(state));
     pull
 }
 
@@ -200,19 +233,4 @@ fn open_pull(data: &mut Data, body: &Value) -> Reply {
     (pull["base"]["ref"], pull["draft"]) = (body["base"].clone(), json!(body["draft"] == true));
     let pull = pull.clone();
     reply(201, data.with_commits(pull))
-}
-
-/// Answers the two queries that orchd makes.
-fn graphql(data: &Data, body: &Value) -> Value {
-    let number = body["variables"]["number"].as_u64().unwrap();
-    if body["query"].as_str().unwrap().contains("lastEditedAt") {
-        return json!({"data": {"repository": {"issue": {"lastEditedAt": data.issues[&number]["lastEditedAt"]}}}});
-    }
-    let firsts = data.line_comments.iter().filter(|it| it["on"] == number && it["in_reply_to_id"].is_null());
-    let threads = firsts.map(|first| {
-        let is_resolved = data.resolved.contains(&first["id"].as_u64().unwrap());
-        json!({"isResolved": is_resolved, "comments": {"nodes": [{"url": first["html_url"]}]}})
-    });
-    let threads = json!({"pageInfo": {"hasNextPage": false}, "nodes": Vec::from_iter(threads)});
-    json!({"data": {"repository": {"pullRequest": {"reviewThreads": threads}}}})
 }

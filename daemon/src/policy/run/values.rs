@@ -41,6 +41,10 @@ impl Run {
             return Err(Error::Invalid(missing));
         }
         let mut values = json!({"run": {"id": self.id}, "round": self.round(index)});
+        let written = &self.nodes[self.written_step(index)];
+        let has_rounds_left =
+            written.on_failure().is_some_and(|rule| written.history.rounds_caused < rule.max);
+        values["last_round"] = json!(!has_rounds_left);
         match self.scope_of(index) {
             Some(scope) => {
                 let input = self.group_input(scope, reports)?;

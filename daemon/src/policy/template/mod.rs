@@ -84,11 +84,11 @@ pub fn check(source: &str) -> Result<Vec<String>, String> {
     for path in References::checked_template(source)?.paths() {
         match path[0].as_str() {
             "steps" => steps.extend(path.get(1).cloned()),
-            "task" | "run" | "vars" | "item" | "index" | "round" | "feedback" => {}
+            "task" | "run" | "vars" | "item" | "index" | "round" | "last_round" | "feedback" => {}
             unknown => {
                 return Err(format!(
                     "unknown variable `{unknown}`: a template sees task, run, vars, steps, item, index, \
-                     round and feedback (write steps[\"my-step\"] for an id with a hyphen)"
+                     round, last_round and feedback (write steps[\"my-step\"] for an id with a hyphen)"
                 ));
             }
         }

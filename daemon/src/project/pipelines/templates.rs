@@ -9,7 +9,7 @@ use crate::policy::template::{self, References};
 use crate::project::text::{near_hint, one_line};
 
 const MAX_EXPRESSION_BYTES: usize = 4 << 10;
-const VARIABLES: [&str; 6] = ["task", "run", "vars", "steps", "round", "feedback"];
+const VARIABLES: [&str; 7] = ["task", "run", "vars", "steps", "round", "last_round", "feedback"];
 
 /// One template or expression, and the key that holds it.
 pub struct Source<'a> {

@@ -97,15 +97,31 @@ fn stated_result(clause: &str) -> Option<&'static str> {
         .then_some(PASS)
 }
 
-/// A review's verdict. Doubt never gives an approval.
+/// A review's verdict. It must be stated on a line of its own: other prose can only ask for changes.
 pub fn verdict(report: &str) -> Option<&'static str> {
-    let text = report.replace(['*', '`'], "").replace('_', " ").replace('’', "'");
+    let quotation = pattern!(r"(?ms)^[ \t]*(```|~~~).*?(^[ \t]*(```|~~~)|\z)|^[ \t]*>[^\n]*");
+    let text = quotation.replace_all(report, "").replace(['*', '`'], "").replace('_', " ").replace('’', "'");
     let label = pattern!(r"(?m)^\W*(?:review |final )?(?:verdict|status|decision)\W*?[:\n]\W*(.+)");
-    let labelled = label.captures_iter(&text).filter_map(|line| verdict_in(&line[1])).last();
-    labelled.or_else(|| verdict_in(&text))
+    let labelled: Vec<_> = label.captures_iter(&text).filter_map(|line| line.get(1)).collect();
+    let mut verdicts: BTreeSet<_> = labelled
+        .iter()
+        .filter_map(|value| stated(value.as_str()).or_else(|| objection_in(value.as_str())))
+        .collect();
+    // Without a label, a doubt anywhere outweighs the word.
+    if verdicts.is_empty() {
+        verdicts.extend(objection_in(&text));
+        verdicts.extend(text.lines().filter_map(stated));
+    }
+    [CHANGES_REQUESTED, COMMENTED, APPROVED].into_iter().find(|verdict| verdicts.contains(verdict))
 }
 
-fn verdict_in(text: &str) -> Option<&'static str> {
+/// The verdict that is all of a line.
+fn stated(line: &str) -> Option<&'static str> {
+    let word = pattern!(r"^[#\s✅]*(?:(approved?)|commented)[.!\s✅]*$").captures(line)?;
+    Some(if word.get(1).is_some() { APPROVED } else { COMMENTED })
+}
+
+fn objection_in(text: &str) -> Option<&'static str> {
     // These negations deny a fault, not the approval.
     let no_faults = pattern!(
         r"\bno ([\w-]+ )?(changes (are |were )?(requested|required|needed)|(issues|problems|concerns|blockers|findings)\b)"
@@ -116,18 +132,7 @@ fn verdict_in(text: &str) -> Option<&'static str> {
     let refuses = pattern!(
         r"(\bnot|\bcannot|n't|\bnever|\bunable|\bno|\bwithhold\w*)\b[^.,;:\n]{0,40}\bapprov|\b(un|dis)approv|\bapproved\W+(no|false)\W*$|^\W*reject(ed)?\b"
     );
-    let hedges = pattern!(r"\b(if|once|until|unless|before|after|when|pending|provided|would|could)\b|\?");
-    if asks.is_match(&text) || refuses.is_match(&text) {
-        return Some(CHANGES_REQUESTED);
-    }
-    let approves = pattern!(r"\bapproved\b|\bi approve\b|^\W*approve\W*$");
-    let mut approvals =
-        text.split_inclusive(['.', '\n']).filter(|sentence| approves.is_match(sentence)).peekable();
-    if approvals.peek().is_some() && approvals.all(|sentence| !hedges.is_match(sentence)) {
-        return Some(APPROVED);
-    }
-    let mut mentions = pattern!(r"\bcommented\b([ -]out)?").captures_iter(&text);
-    mentions.any(|mention| mention.get(1).is_none()).then_some(COMMENTED)
+    (asks.is_match(&text) || refuses.is_match(&text)).then_some(CHANGES_REQUESTED)
 }
 
 #[cfg(test)]
