@@ -262,7 +262,7 @@ fn project_context(
     }
     let mut material = Material {
         rules,
-        is_for_step: request.step.is_some() && request.session.is_none(),
+        is_for_step: request.step.is_some() && request.session.is_none_or(Session::is_worker),
         technologies: &facts.stack()?.technologies,
         test_command: facts.stack()?.test_command.as_deref(),
         may_run_tests: request.may_run_tests,
