@@ -1,6 +1,9 @@
 //! Going on with the other host, and what a host's trouble holds back in the queue.
 
 use std::collections::BTreeSet;
+use std::sync::OnceLock;
+
+use jiff::Timestamp;
 
 use super::*;
 use crate::headless::queue::{Background, await_state};
@@ -49,23 +52,19 @@ fn steps_that_name_no_host_fall_back_and_the_others_wait() {
 fn with_both_hosts_at_a_limit_the_run_waits_for_the_first_reset() {
     let lab = subscribed(ON_ANY_HOST);
     lab.configure("[runs]\nfallback_host = 'codex'\n");
-    let resets_at = jiff::Timestamp::now().as_second() + 10;
-    lab.script(
-        "TASK",
-        [turn(
-            move |_| {
-                if jiff::Timestamp::now().as_second() < resets_at { usage_limit(resets_at) } else { done() }
-            },
-        )],
-    );
+    let first_reset = OnceLock::new();
+    let limited_at_first = turn(move |_| {
+        let now = Timestamp::now().as_second();
+        let reset = *first_reset.get_or_init(|| now + 5);
+        if now < reset { usage_limit(reset) } else { done() }
+    });
+    lab.script("TASK", [limited_at_first]);
     lab.script_codex("TASK", [usage_limit(FAR_RESET)]);
-    let worker = Background::start(&lab, &["run", "job", "TASK", "--wait"]);
 
-    let run = worker.result(0);
+    let said = lab.orchd(&["run", "job", "TASK", "--wait"]);
 
-    // On a slow machine the first limit may be over before it is met.
-    let hosts = attempts(&run, "build", "host");
-    assert!(hosts == ["claude", "codex", "claude"] || hosts == ["claude"], "{hosts:?}");
+    assert_eq!(attempts(&latest_run(&lab), "build", "host"), ["claude", "codex", "claude"]);
+    assert_holds(&said, &["build: on Codex, since Claude Code is at a usage limit"]);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod failures;
 mod fallback;
+mod issues;
 mod limits;
 mod refusals;
 
@@ -97,6 +98,7 @@ fn claude_builds_codex_asks_for_changes_and_then_approves() {
         &[
             "You distrust every total.",
             "The shop sells tea.",
+            "Keep to them, and to the rest of the project's CLAUDE.md",
             "Never round a price.",
             "The cart sums its lines.",
             "The total lacks the tax.",
@@ -146,6 +148,8 @@ fn a_run_on_codex_alone_needs_no_claude_and_leaves_the_whole_record() {
     assert_lacks(&format!("{log}{run}"), &[KEY, "--allowedTools", "--model=sonnet"]);
     assert_holds(&lab.orchd(&["show", attempt["execution_id"].as_str().unwrap()]), &["tea.txt", "Fertig."]);
     assert_holds(&lab.orchd(&["runs", id(&run)]), &["unknown", "generalist on codex"]);
+    assert_holds(&lab.orchd(&["forget", "--session", id(&run)]), &["Forgot 1"]);
+    assert!(!lab.state().join("runs").join(id(&run)).exists());
     let findings = String::from_utf8(lab.try_orchd(&["doctor"]).stdout).unwrap();
     assert_holds(
         &findings,

@@ -1,6 +1,7 @@
 //! A driver for the state machine that needs no database.
 
 mod cases;
+mod fallback;
 mod properties;
 
 use std::collections::{BTreeMap, HashMap};
