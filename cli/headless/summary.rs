@@ -35,7 +35,10 @@ pub fn print(driven: &Driven, progress: &Progress, format: Format) -> anyhow::Re
     let text = describe_stopped(stopped);
     let printed = if format.json {
         progress.say(&text);
-        output::print_json(&Summary { run: &stopped.run, state_file: stopped.files.state_file() })
+        output::print_json(&Summary {
+            run: &for_scripts(&stopped.run),
+            state_file: stopped.files.state_file(),
+        })
     } else {
         output::print(&text)
     };
@@ -46,6 +49,15 @@ pub fn print(driven: &Driven, progress: &Progress, format: Format) -> anyhow::Re
         return Err(error);
     }
     Ok(exit_code(stopped))
+}
+
+/// Since release 0.1.0, a script that answers over RPC finds the resume after the approvals in `next`.
+fn for_scripts(run: &Run) -> Run {
+    let mut run = run.clone();
+    if run.status == RunStatus::Waiting {
+        run.next.push(format!("orchd resume {}", run.run_id));
+    }
+    run
 }
 
 /// For a worker whose output is a log.
