@@ -3,6 +3,7 @@ import js from "@eslint/js";
 const parsesMarkup = ["innerHTML", "outerHTML", "insertAdjacentHTML", "setHTMLUnsafe"];
 
 export default [
+  { ignores: ["assets/vendor"] },
   js.configs.recommended,
   {
     rules: {
@@ -13,6 +14,10 @@ export default [
       "no-restricted-properties": [
         "error",
         ...parsesMarkup.map((property) => ({ property, message: "Build nodes with dom.js, so text stays text." })),
+      ],
+      "no-restricted-syntax": [
+        "error",
+        { selector: "Identifier[name='dangerouslySetInnerHTML']", message: "Text must stay text." },
       ],
     },
   },

@@ -1,27 +1,43 @@
-// The page's two lines to the daemon, both through `orchd ui`.
+// The page's lines to the daemon, all through `orchd ui`.
 
 /** Neither the daemon nor `orchd ui` answered. What is on the page stays there. */
 export class Unreachable extends Error {}
 
+/** `orchd ui` speaks every five seconds, so a longer silence means that it hangs. */
+const LONGEST_SILENCE = 15_000;
+
 /**
- * @template {keyof Api.Results} Method
- * @param {Method} method
+ * @template {keyof Api.Routes} Path
+ * @param {Path} path
  * @param {object} params
- * @returns {Promise<Api.Results[Method]>}
+ * @returns {Promise<Api.Routes[Path]>}
  */
-export async function call(method, params) {
+export async function post(path, params) {
   const request = {
     method: "POST",
     headers: { "content-type": "application/json" },
     body: JSON.stringify(params),
   };
-  const response = await fetch(`rpc/${method}`, request).catch(() => null);
+  const response = await fetch(path, request).catch(() => null);
   if (!response || response.status === 503) throw new Unreachable();
   if (!response.ok) throw new Error(await response.text());
   return response.json();
 }
 
-/** @typedef {{ link: "live" | "stopped" | "closed", notice: string | null }} State */
+/**
+ * @template {keyof Api.Results} Method
+ * @param {Method} method
+ * @param {object} params
+ */
+export const call = (method, params) => post(/** @type {`rpc/${Method}`} */ (`rpc/${method}`), params);
+
+/** @typedef {{ link: "live" | "stopped" | "hung" | "closed", notice: string | null, can_act?: boolean }} State */
+
+/** @type {State} */
+let state = { link: "closed", notice: null };
+
+/** Whether this address may approve, reject, resume and cancel. It is not known until `orchd ui` has said. */
+export const canAct = () => state.can_act;
 
 /**
  * Follows the daemon while the page is visible. A hidden tab lets go of its stream,
@@ -32,14 +48,22 @@ export async function call(method, params) {
 export function follow(onState, onChange) {
   /** @type {EventSource | undefined} */
   let stream;
+  let watchdog = 0;
+  const report = (/** @type {Partial<State>} */ news) => {
+    clearTimeout(watchdog);
+    state = { ...state, ...news };
+    onState(state);
+  };
   const connect = () => {
     stream?.close();
+    clearTimeout(watchdog);
     if (document.hidden) return;
     stream = new EventSource("events");
-    stream.onerror = () => onState({ link: "closed", notice: null });
+    stream.onerror = () => report({ link: "closed" });
     stream.onmessage = ({ data }) => {
-      onState(JSON.parse(data));
-      onChange();
+      report(JSON.parse(data));
+      watchdog = setTimeout(() => report({ link: "hung" }), LONGEST_SILENCE);
+      if (state.link === "live") onChange();
     };
   };
   document.addEventListener("visibilitychange", connect);

@@ -1,55 +1,36 @@
-// Builds and updates the page. Strings only ever become text nodes and attribute values.
+// Describes the page for Preact, which changes only what differs. Strings only ever become text and
+// attribute values. Give each member of a list a `key`, so that it keeps its element when it moves.
 
-/** @typedef {Node | string | null | undefined | false} Child */
-/** @typedef {Record<string, string | number | null | undefined | false>} Attributes */
-/** @typedef {(tag: string, attributes?: Attributes, ...children: (Child | Child[])[]) => Element} Builder */
+import { h, render } from "./vendor/preact.js";
+
+/** @typedef {import("./vendor/preact.js").VNode<any>} Markup */
+/** @typedef {Markup | string | null | undefined | false | Children} Child */
+/** @typedef {Child[]} Children */
 
 /**
- * @param {string} namespace
- * @returns {Builder} a function whose tag may carry classes, as in `p.muted`
+ * An HTML or SVG element. An attribute that is `false` is left out.
+ * @param {string} tag which may carry classes, as in `p.muted`
+ * @param {Record<string, unknown>} attributes
+ * @param {Children} children
+ * @returns {Markup}
  */
-function builder(namespace) {
-  return (tag, attributes = {}, ...children) => {
-    const [name = "", ...classes] = tag.split(".");
-    const element = document.createElementNS(namespace, name);
-    for (const [key, value] of Object.entries(attributes)) {
-      if (typeof value === "string" || typeof value === "number") element.setAttribute(key, String(value));
-    }
-    element.classList.add(...classes);
-    element.append(...present(children.flat()));
-    return element;
-  };
-}
-
-export const html = builder("http://www.w3.org/1999/xhtml");
-export const svg = builder("http://www.w3.org/2000/svg");
-
-/** @param {Child[]} children */
-function present(children) {
-  return children.flatMap((child) => (child ? [typeof child === "string" ? new Text(child) : child] : []));
+export function html(tag, attributes = {}, ...children) {
+  const [name = "", ...classes] = tag.split(".");
+  const given = Object.entries({ class: classes.join(" ") || false, ...attributes });
+  return h(name, Object.fromEntries(given.filter(([, value]) => value !== false)), ...children);
 }
 
 /**
- * Changes only what differs, so that a live update keeps focus, selection, scrolling and typed text.
  * @param {Element} parent
- * @param {Child[]} children
+ * @param {Child} content
  */
-export function update(parent, children) {
-  const wanted = present(children);
-  const existing = [...parent.childNodes];
-  wanted.forEach((node, index) => {
-    const old = existing[index];
-    if (!old) parent.append(node);
-    else if (old.isEqualNode(node)) return;
-    else if (old instanceof Element && node instanceof Element && old.nodeName === node.nodeName) {
-      for (const name of old.getAttributeNames()) {
-        if (!node.hasAttribute(name) && name !== "open") old.removeAttribute(name);
-      }
-      for (const { name, value } of node.attributes) old.setAttribute(name, value);
-      update(old, [...node.childNodes]);
-    } else old.replaceWith(node);
-  });
-  existing.slice(wanted.length).forEach((node) => node.remove());
+export function update(parent, content) {
+  const focused = document.activeElement;
+  render(content, parent);
+  // Some browsers drop the focus of an element that is moved.
+  if (focused instanceof HTMLElement && focused.isConnected && focused !== document.activeElement) {
+    focused.focus({ preventScroll: true });
+  }
 }
 
 /** @param {string} id */
@@ -63,4 +44,9 @@ export function byId(id) {
 export function figureWidth() {
   const cardPadding = 34;
   return byId("view").clientWidth - cardPadding;
+}
+
+/** Asks for the view to be drawn again, when something other than the daemon has changed it. */
+export function requestDraw() {
+  dispatchEvent(new Event("stale"));
 }

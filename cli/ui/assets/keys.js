@@ -2,9 +2,12 @@ import { byId } from "./dom.js";
 
 /** @param {1 | -1} step */
 function moveFocus(step) {
-  const links = [...byId("view").querySelectorAll("a")];
-  const index = links.findIndex((link) => link === document.activeElement);
-  links[index < 0 ? 0 : index + step]?.focus();
+  /** @type {NodeListOf<HTMLElement>} */
+  const all = byId("view").querySelectorAll("a:not([tabindex='-1'], .choices a), summary");
+  const stops = [...all].filter((stop) => stop.checkVisibility());
+  const side = step > 0 ? Node.DOCUMENT_POSITION_FOLLOWING : Node.DOCUMENT_POSITION_PRECEDING;
+  const ahead = stops.filter((stop) => (document.activeElement?.compareDocumentPosition(stop) ?? 0) & side);
+  ahead.at(step > 0 ? 0 : -1)?.focus();
 }
 
 /**
@@ -21,8 +24,8 @@ export function bindKeys(actions) {
   };
   document.addEventListener("keydown", (event) => {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
-    if (event.target instanceof HTMLInputElement || event.target instanceof HTMLSelectElement) {
-      if (event.key === "Escape") byId("view").focus();
+    if (event.target instanceof Element && event.target.matches("input, select, textarea")) {
+      if (event.key === "Escape") byId("view").focus({ preventScroll: true });
       return;
     }
     const action = all[event.key];

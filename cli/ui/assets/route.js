@@ -1,31 +1,45 @@
-// All of the page's state is in the address, so reloading and going back both work.
+// What a page shows is all in its address, so reloading and going back both work.
+
+const PAGE_SIZE = 100;
 
 /** @returns {Route} */
 export function currentRoute() {
   const [path = "", query = ""] = location.hash.replace(/^#\/?/, "").split("?");
   const [view, id = ""] = path.split("/");
-  return { view: view || "sessions", id: decodeURIComponent(id), query: new URLSearchParams(query) };
+  return { view: view || "inbox", id: decoded(id), query: new URLSearchParams(query) };
+}
+
+/** @param {string} text which may have been cut short when it was copied */
+function decoded(text) {
+  try {
+    return decodeURIComponent(text);
+  } catch {
+    return text;
+  }
 }
 
 /**
  * The address of a view, in the chosen project.
  * @param {string} view
  * @param {string} [id]
+ * @param {Record<string, string>} [parameters]
  */
-export function address(view, id) {
+export function address(view, id = "", parameters = {}) {
   const project = currentRoute().query.get("project");
-  return format({ view, id: id ?? "", query: new URLSearchParams(project ? { project } : {}) });
+  return format({ view, id, query: new URLSearchParams({ ...(project && { project }), ...parameters }) });
 }
 
 /**
- * This view's address with one parameter changed. An empty value removes it.
- * @param {string} name
- * @param {string} value
+ * This view's address with some parameters changed, on its first page unless they say otherwise.
+ * An empty value removes one.
+ * @param {Record<string, string>} changes
  */
-export function addressWith(name, value) {
+export function addressWith(changes) {
   const route = currentRoute();
-  if (value) route.query.set(name, value);
-  else route.query.delete(name);
+  for (const [name, value] of Object.entries({ offset: "", ...changes })) {
+    if (value) route.query.set(name, value);
+    else route.query.delete(name);
+  }
   return format(route);
 }
 
@@ -39,5 +53,12 @@ function format({ view, id, query }) {
  * @param {Route} route
  */
 export function scope({ query }) {
-  return { cwd: query.get("project"), limit: 100, offset: Math.max(0, Number(query.get("offset")) || 0) };
+  const offset = Math.max(0, Math.floor(Number(query.get("offset"))) || 0);
+  return { cwd: query.get("project"), limit: PAGE_SIZE, offset };
 }
+
+/**
+ * The words in the search box, if there are any.
+ * @param {Route} route
+ */
+export const searched = ({ query }) => query.get("q")?.trim() || null;

@@ -1,6 +1,6 @@
 // Two rates over time, with the gap between them shaded: that gap is what orchd repaired.
 
-import { figureWidth, svg } from "../dom.js";
+import { figureWidth, html } from "../dom.js";
 import { percent } from "../format.js";
 
 /** @typedef {{ at: number, label: string, final: number, unaided: number }} Sample */
@@ -22,30 +22,30 @@ export function chart(samples, target) {
     samples.map((sample) => `${x(sample.at)},${y(sample[series])}`);
 
   const grid = [0, 50, 100].flatMap((rate) => [
-    svg("line.grid", rule(rate)),
-    svg("text", { x: LEFT - 8, y: y(rate) + 4, "text-anchor": "end" }, `${rate}%`),
+    html("line.grid", rule(rate)),
+    html("text", { x: LEFT - 8, y: y(rate) + 4, "text-anchor": "end" }, `${rate}%`),
   ]);
   const lines = /** @type {const} */ (["unaided", "final"]).map((series) => {
     const dots = samples.map((sample) => {
-      const title = svg("title", {}, `${sample.label}: ${percent(sample[series])} ${series}`);
-      return svg("circle", { cx: x(sample.at), cy: y(sample[series]), r: 3.5 }, title);
+      const title = html("title", {}, `${sample.label}: ${percent(sample[series])} ${series}`);
+      return html("circle", { cx: x(sample.at), cy: y(sample[series]), r: 3.5 }, title);
     });
-    return svg(`g.series.${series}`, {}, svg("polyline", { points: points(series).join(" ") }), dots);
+    return html(`g.series.${series}`, {}, html("polyline", { points: points(series).join(" ") }), dots);
   });
   let free = -Infinity;
   const labels = samples.map(({ at, label }) => {
-    const middle = Math.min(x(at), width - 30);
+    const middle = Math.min(Math.max(x(at), 3.5 * label.length), width - 3.5 * label.length);
     if (middle < free) return null;
-    free = middle + 90;
-    return svg("text", { x: middle, y: BOTTOM + 20, "text-anchor": "middle" }, label);
+    free = middle + 40 + 7 * label.length;
+    return html("text", { x: middle, y: BOTTOM + 20, "text-anchor": "middle" }, label);
   });
   const spoken = samples.map((s) => `${s.label}: ${percent(s.unaided)} unaided, ${percent(s.final)} final`);
-  return svg(
+  return html(
     "svg.chart",
     { width, height: BOTTOM + 26, role: "img", "aria-label": spoken.join("; ") },
     grid,
-    svg("polygon.repaired", { points: [...points("final"), ...points("unaided").reverse()].join(" ") }),
-    svg("line.target", rule(target)),
+    html("polygon.repaired", { points: [...points("final"), ...points("unaided").reverse()].join(" ") }),
+    html("line.target", rule(target)),
     lines,
     labels,
   );

@@ -1,7 +1,7 @@
 // Draws a directed graph: left to right where that fits, else top to bottom.
 
-import { figureWidth, html, svg } from "../dom.js";
-import { clip } from "../format.js";
+import { figureWidth, html } from "../dom.js";
+import { clip, shorten } from "../format.js";
 import { arrange } from "./layers.js";
 
 /** @import { Slot } from "./layers.js" */
@@ -48,13 +48,13 @@ function place(layers, length, breadth) {
  */
 function drawNode({ id, note, tone, href }, [x = 0, y = 0], width) {
   const room = Math.min(LONGEST_LABEL, Math.floor((width - 8) / SMALL_CHARACTER));
-  return svg(
+  return html(
     `${href ? "a" : "g"}.node.${tone}`,
-    { href, transform: `translate(${x} ${y})` },
-    svg("title", {}, `${id}: ${note}`),
-    svg("rect", { x: -width / 2, y: -NODE_HEIGHT / 2, width, height: NODE_HEIGHT, rx: 8 }),
-    svg("text.name", { y: -3 }, clip(id, room)),
-    svg("text.note", { y: 14 }, clip(note, room - 2)),
+    { key: id, href, transform: `translate(${x} ${y})` },
+    html("title", {}, `${id}: ${note}`),
+    html("rect", { x: -width / 2, y: -NODE_HEIGHT / 2, width, height: NODE_HEIGHT, rx: 8 }),
+    html("text.name", { y: -3 }, shorten(id, room)),
+    html("text.note", { y: 14 }, clip(note, room - 2)),
   );
 }
 
@@ -69,8 +69,9 @@ export function graph(label, nodes, edges) {
   const room = figureWidth() - 2 * MARGIN;
   const wanted = 24 + CHARACTER * Math.min(LONGEST_LABEL, Math.max(18, ...ids.map((id) => id.length)));
   const isRow = layers.length * (wanted + LAYER_GAP) - LAYER_GAP <= room;
-  const abreast = Math.max(...layers.map((layer) => layer.filter(({ id }) => id !== null).length));
-  const width = isRow ? wanted : Math.max(130, Math.min(wanted, (room + SLOT_GAP) / abreast - SLOT_GAP));
+  const share = (/** @type {Slot[]} */ layer) =>
+    (room - SLOT_GAP * (layer.length - 1)) / layer.filter(({ id }) => id !== null).length;
+  const width = isRow ? wanted : Math.max(130, Math.min(wanted, ...layers.map(share)));
   const [length, breadth] = isRow ? [width, NODE_HEIGHT] : [NODE_HEIGHT, width];
   const { centres, along, across } = place(layers, length, breadth);
   const point = (/** @type {number} */ a, /** @type {number} */ b) => (isRow ? [a, b] : [b, a]);
@@ -101,8 +102,8 @@ export function graph(label, nodes, edges) {
       return index === 0 ? `M${point(a, b)}` : `${curve}L${point(a, b)}`;
     });
     const head = [point(a, b - 4), point(a + sign * ARROW, b), point(a, b + 4)].join(" ");
-    const shapes = [svg("path", { d: path.join("") }), svg("polygon", { points: head })];
-    return svg(`g.edge.${edge.tone}`, {}, svg("title", {}, edge.title), shapes);
+    const shapes = [html("path", { d: path.join("") }), html("polygon", { points: head })];
+    return html(`g.edge.${edge.tone}`, {}, html("title", {}, edge.title), shapes);
   });
   const boxes = layers.flat().map((slot) => {
     const node = nodes.find(({ id }) => id === slot.id);
@@ -111,5 +112,9 @@ export function graph(label, nodes, edges) {
   const [totalWidth, totalHeight] = point(along + 2 * MARGIN, across + 2 * MARGIN);
   const viewBox = `${-MARGIN} ${-MARGIN} ${totalWidth} ${totalHeight}`;
   const frame = { width: totalWidth, height: totalHeight, viewBox, role: "group", "aria-label": label };
-  return html(width < wanted ? "div.graph.tight" : "div.graph", {}, svg("svg", frame, lines, boxes));
+  return html(
+    width < wanted ? "div.graph.tight" : "div.graph",
+    { tabindex: 0 },
+    html("svg", frame, lines, boxes),
+  );
 }

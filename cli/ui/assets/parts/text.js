@@ -1,5 +1,6 @@
 // Headings, cards and the other small pieces that views share.
 
+import { Unreachable } from "../daemon.js";
 import { html } from "../dom.js";
 import { ago, spaced } from "../format.js";
 
@@ -18,6 +19,7 @@ const tones = {
     "capped",
     "stalled",
     "warned",
+    "asleep",
     "stale",
   ],
   bad: ["failed", "denied", "refused", "interrupted"],
@@ -33,9 +35,21 @@ export const badge = (status) => html(`span.badge.${tone(status)}`, {}, spaced(s
 export const when = (time) =>
   html("time", { datetime: time, title: new Date(time).toLocaleString() }, ago(time));
 
+/**
+ * A user's or a model's words within a line, in their own direction.
+ * @param {string} text
+ */
+export const words = (text) => html("bdi", {}, text);
+
+/**
+ * The same as a paragraph, with their line breaks.
+ * @param {string} text
+ */
+export const paragraph = (text) => html("p.words", { dir: "auto" }, text);
+
 /** @param {string} text in which backticks mark code */
 export const prose = (text) =>
-  text.split("`").map((part, index) => (index % 2 ? html("code", {}, part) : part));
+  text.split(/`([^`\n]*)`/).map((part, index) => (index % 2 ? html("code", {}, part) : part));
 
 /**
  * @param {string} title
@@ -43,7 +57,12 @@ export const prose = (text) =>
  */
 export function heading(title, ...facts) {
   const items = facts.map((fact) => fact && html("span", {}, fact));
-  return html("div.heading", {}, html("h1", {}, title), html("p.facts", {}, items));
+  return html(
+    "div.heading",
+    { key: "heading" },
+    html("h1", { dir: "auto" }, title),
+    html("p.facts", {}, items),
+  );
 }
 
 /**
@@ -53,7 +72,7 @@ export function heading(title, ...facts) {
  */
 export function card(title, note, ...content) {
   const head = html("div.card-head", {}, html("h2", {}, title), note && html("span.muted", {}, note));
-  return html("section.card", {}, head, content);
+  return html("section.card", { key: title }, head, content);
 }
 
 /** @param {[label: string, value: string, note?: string][]} figures */
@@ -61,7 +80,7 @@ export function stats(...figures) {
   const items = figures.map(([label, value, note]) =>
     html("div", {}, html("dt", {}, label), html("dd", {}, value, note && html("small", {}, note))),
   );
-  return html("dl.stats", {}, items);
+  return html("dl.stats", { key: "stats" }, items);
 }
 
 /**
@@ -71,6 +90,19 @@ export function stats(...figures) {
  */
 export function empty(title, advice) {
   return html("div.empty", {}, html("strong", {}, title), html("p", {}, prose(advice)));
+}
+
+/**
+ * A part of a page that says why it cannot be read, so that the rest is still shown.
+ * @param {() => Promise<Child>} read
+ */
+export async function orReason(read) {
+  try {
+    return await read();
+  } catch (error) {
+    if (error instanceof Unreachable || !(error instanceof Error)) throw error;
+    return html("p.fault", {}, prose(error.message));
+  }
 }
 
 /** @param {[style: string, label: string][]} entries */

@@ -1,24 +1,34 @@
 // A session's agents as a tree, each with a bar for the time that it worked.
 
-import { html, svg } from "../dom.js";
-import { amount, clock, duration, spaced } from "../format.js";
+import { html } from "../dom.js";
+import { amount, clock, day, duration, isToday, moment, spaced } from "../format.js";
 import { address } from "../route.js";
 import { tone } from "./text.js";
 
 /** @typedef {{ start: number, end: number }} Span */
 
-/** @param {Api.Execution} execution */
-function spanOf({ started_at, ended_at, status }) {
-  const start = Date.parse(started_at);
-  const isOpen = ["requested", "running", "waiting"].includes(status);
-  return { start, end: Math.max(start + 1, isOpen ? Date.now() : Date.parse(ended_at ?? started_at)) };
+/**
+ * The times at which an agent worked: more than one if it was resumed.
+ * @param {Api.Execution} execution
+ * @returns {Span[]}
+ */
+function spansOf(execution) {
+  const isOpen = ["requested", "running", "waiting"].includes(execution.status);
+  return (execution.periods.length ? execution.periods : [execution]).map(({ started_at, ended_at }) => {
+    const start = Date.parse(started_at);
+    const end = ended_at ? Date.parse(ended_at) : isOpen ? Date.now() : start;
+    return { start, end: Math.max(start + 1, end) };
+  });
 }
 
 /** @param {Api.Execution} execution */
 export function timeTaken(execution) {
-  const { start, end } = spanOf(execution);
-  return duration(execution.duration_ms ?? end - start);
+  const worked = spansOf(execution).reduce((sum, { start, end }) => sum + end - start, 0);
+  return duration(execution.duration_ms ?? worked);
 }
+
+/** @param {Api.Execution} execution */
+export const agentName = ({ name, agent }) => (name ? `${name} (${agent})` : agent);
 
 /**
  * Maps times to percentages and back. Stretches with no agent at work are shortened,
@@ -69,33 +79,40 @@ function nested(all) {
 
 /** @param {Api.Execution[]} executions */
 export function timeline(executions) {
-  const spans = new Map(executions.map((execution) => [execution, spanOf(execution)]));
-  const scale = timeScale([...spans.values()]);
-  const rows = nested(executions).map(({ execution, depth }) => {
-    const { start, end } = spans.get(execution) ?? spanOf(execution);
+  const spans = new Map(executions.map((execution) => [execution, spansOf(execution)]));
+  const scale = timeScale([...spans.values()].flat());
+  const bar = (/** @type {Span} */ { start, end }) => {
     const x = Math.min(99.4, scale.position(start));
     const width = Math.max(0.6, scale.position(end) - x);
-    const name = execution.name ? `${execution.name} (${execution.agent})` : execution.agent;
-    const status = execution.status !== "completed" && html("em", {}, spaced(execution.status));
+    return html("rect", { x: `${x}%`, width: `${width}%`, height: "100%", rx: 4 });
+  };
+  const rows = nested(executions).map(({ execution, depth }) => {
+    const { id, status, task, started_at, periods } = execution;
+    const notes = [status !== "completed" && spaced(status), periods.length > 1 && "resumed"].filter(Boolean);
     return html(
-      `a.lane.${tone(execution.status)}`,
-      { href: address("agent", execution.id), title: `${clock(start)} ${execution.task}` },
+      `a.lane.${tone(status)}`,
+      { key: id, href: address("agent", id), title: `${moment(started_at)} ${task}` },
       html(
         "span.who",
         { "data-depth": Math.min(depth, 3) },
-        html("b", {}, name, status),
-        html("small", {}, execution.task),
+        html(
+          "span.name",
+          {},
+          html("b", {}, agentName(execution)),
+          notes.length > 0 && html("em", {}, notes.join(", ")),
+        ),
+        html("small", { dir: "auto" }, task),
       ),
-      svg(
-        "svg",
-        { "aria-hidden": "true" },
-        svg("rect", { x: `${x}%`, width: `${width}%`, height: "100%", rx: 4 }),
-      ),
+      html("svg", { "aria-hidden": "true" }, spans.get(execution)?.map(bar)),
       html("span.number", {}, timeTaken(execution)),
       html("span.number", {}, amount(execution.tokens)),
     );
   });
-  const ticks = [0, 50, 100].map((position) => html("span", {}, clock(scale.time(position))));
+  const times = [0, 50, 100].map((position) => scale.time(position));
+  const needsDays = !times.every(isToday);
+  const ticks = times.map((time) =>
+    html("span", {}, needsDays && html("b", {}, `${day(time)} `), clock(time)),
+  );
   const axis = html(
     "div.lane.axis",
     {},

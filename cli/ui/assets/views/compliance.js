@@ -1,24 +1,10 @@
 import { call } from "../daemon.js";
-import { html } from "../dom.js";
-import { clock, percent } from "../format.js";
+import { count, moment, percent } from "../format.js";
 import { chart } from "../parts/chart.js";
+import { periods, periodStart } from "../parts/listing.js";
 import { meter, table } from "../parts/table.js";
-import { card, empty, heading, legend, stats, when } from "../parts/text.js";
-import { addressWith, scope } from "../route.js";
-
-const DAY = 24 * 60 * 60 * 1000;
-
-/** @param {number} chosen */
-function periods(chosen) {
-  const links = [1, 7, 30, 0].map((days) => {
-    const attributes = {
-      href: addressWith("days", days ? String(days) : ""),
-      "aria-current": days === chosen && "true",
-    };
-    return html("a", attributes, days === 0 ? "All" : days === 1 ? "24 hours" : `${days} days`);
-  });
-  return html("span.choices", { role: "group", "aria-label": "Period" }, links);
-}
+import { card, empty, heading, legend, paragraph, stats, when } from "../parts/text.js";
+import { scope } from "../route.js";
 
 /** @param {Api.Compliance} report */
 function charts({ by_day, history, target }) {
@@ -34,46 +20,47 @@ function charts({ by_day, history, target }) {
     const unaided = compliant.filter((call) => !call.repaired);
     return {
       at,
-      label: clock(time),
+      label: moment(time),
       final: (100 * compliant.length) / (at + 1),
       unaided: (100 * unaided.length) / (at + 1),
     };
   });
   return [
     days.length > 1 && card("By day, in UTC", key(), chart(days, target)),
-    card("Running rate over the latest spawns", key(), chart(calls, target)),
+    card(`Running rate over the last ${count(history.length, "spawn")}`, key(), chart(calls, target)),
   ];
 }
 
 /** @param {Api.Compliance} report */
-function details({ by_agent, unmatched }) {
-  const agents = by_agent.map((group) => [
-    group.name,
-    String(group.total_task_calls),
-    [meter("unaided", group.unaided_rate / 100), percent(group.unaided_rate)],
-    [meter("final", group.compliance_rate / 100), percent(group.compliance_rate)],
-  ]);
-  const tasks = unmatched.map(({ task, time }) => [task, when(time)]);
+function details({ by_agent, unmatched_groups, unmatched_tasks, generalist_repairs }) {
+  const agents = by_agent.map((group) => ({
+    key: group.name,
+    cells: [
+      group.name,
+      String(group.total_task_calls),
+      [meter("unaided", group.unaided_rate / 100), percent(group.unaided_rate)],
+      [meter("final", group.compliance_rate / 100), percent(group.compliance_rate)],
+    ],
+  }));
+  const tasks = unmatched_groups.map(({ task, count, last_time }) => ({
+    key: task,
+    cells: [paragraph(task), String(count), when(last_time)],
+  }));
+  const shown = tasks.length < unmatched_tasks ? `; these are the ${tasks.length} most frequent` : "";
+  const note = `${count(generalist_repairs, "spawn")} for ${count(unmatched_tasks, "task")}${shown}. Work that recurs may deserve an agent.`;
   return [
     card("By agent", null, table(["Agent", "Spawns", "Unaided", "Final"], agents)),
-    tasks.length > 0 &&
-      card(
-        "No specialist matched",
-        "Work that recurs here may deserve an agent of its own",
-        table(["Task", "When"], tasks),
-      ),
+    tasks.length > 0 && card("No specialist matched", note, table(["Task", "Spawns", "Last"], tasks)),
   ];
 }
 
 /** @param {Route} route */
 export async function compliance(route) {
-  const days = Number(route.query.get("days")) || 0;
-  const since = days ? new Date(Date.now() - days * DAY) : null;
-  const report = await call("compliance.get", { cwd: scope(route).cwd, since });
+  const report = await call("compliance.get", { cwd: scope(route).cwd, since: periodStart(route) });
   const title = heading(
     "Compliance",
     "Subagents that ran with agent context, with and without orchd's repairs.",
-    periods(days),
+    periods(),
   );
   if (report.total_task_calls === 0) {
     return [

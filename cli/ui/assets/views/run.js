@@ -1,96 +1,113 @@
 import { call } from "../daemon.js";
 import { html } from "../dom.js";
-import { amount, clip, duration, folderName, spaced } from "../format.js";
-import { graph } from "../parts/graph.js";
-import { meter, table } from "../parts/table.js";
-import { badge, card, heading, legend, prose, stats, tone, when } from "../parts/text.js";
+import { amount, clip, cost, duration, folderName, sum } from "../format.js";
+import { block } from "../parts/copy.js";
+import { panel } from "../parts/panel.js";
+import { badge, card, heading, stats, when } from "../parts/text.js";
+import { isArriving, isOpen, setOpen } from "../place.js";
 import { address } from "../route.js";
-import { stepsDone } from "./runs.js";
+import { cancelControl } from "../run/actions.js";
+import { spentBy } from "../run/attempt.js";
+import { attention } from "../run/attention.js";
+import { diffCard } from "../run/diff.js";
+import { graphOf } from "../run/graph.js";
+import { logBlock } from "../run/log.js";
+import { stepPanelName, stepPanels } from "../run/steps.js";
+import { pullRequestLink } from "../run/summary.js";
+import { lineage, treeOf } from "../run/tree.js";
 
-/** @param {Api.Step} step */
-function agentAddress({ attempts }) {
-  const id = attempts.at(-1)?.execution_id;
-  return id && address("agent", id);
-}
+const LONGEST_TITLE = 140;
 
-/** @param {Api.Step[]} steps */
-function stepGraph(steps) {
-  const nodes = steps.map((step) => {
-    const facts = [spaced(step.status), step.stale && "stale", step.tokens > 0 && amount(step.tokens)];
-    return {
-      id: step.id,
-      note: facts.filter(Boolean).join(" · "),
-      tone: tone(step.status),
-      href: agentAddress(step),
-    };
-  });
-  const edges = steps.flatMap(({ id, needs }) =>
-    needs.map((need) => ({ from: need, to: id, tone: "plain", title: `${id} needs ${need}` })),
+/**
+ * @param {Api.Run} run
+ * @param {Api.RunSummary} summary
+ */
+function figures(run, { steps_done, steps_total }) {
+  const { budget, estimated_tokens: estimate } = run;
+  const sinceUpdate = Date.now() - Date.parse(run.updated_at);
+  const hasEnded = ["completed", "cancelled", "failed"].includes(run.status);
+  const atWork = 1000 * (run.active_seconds ?? 0) + (run.status === "running" ? sinceUpdate : 0);
+  const waited = (hasEnded ? Date.parse(run.updated_at) : Date.now()) - Date.parse(run.started_at) - atWork;
+  const rounds = Math.max(1, ...run.steps.map(({ round }) => round));
+  const isPartial = run.cost_unknown || spentBy(run.steps.flatMap(({ attempts }) => attempts)).cost_unknown;
+  const tokenNote = budget.tokens
+    ? `of ${amount(budget.tokens)}`
+    : estimate
+      ? `about ${amount(estimate)} expected`
+      : "";
+  return stats(
+    ["Steps done", `${steps_done} of ${steps_total}`, rounds > 1 ? `round ${rounds}` : ""],
+    ["Tokens", sum(run.tokens, run.tokens_unknown), tokenNote],
+    [
+      "Cost",
+      cost({ ...run, cost_unknown: isPartial }),
+      budget.usd ? `of ${cost({ cost_usd: budget.usd })}` : "",
+    ],
+    ["Time at work", duration(atWork), waited >= 1000 ? `${duration(waited)} waiting` : ""],
   );
-  return graph("Steps, each after those that it needs", nodes, edges);
 }
 
-/** @param {Api.Step[]} steps */
-function stepTable(steps) {
-  const most = 1.05 * Math.max(1, ...steps.flatMap((step) => [step.tokens, step.estimated_tokens ?? 0]));
-  const rows = steps.map((step) => {
-    const { id, agent, kind, tokens, estimated_tokens: estimate } = step;
-    const [href, last] = [agentAddress(step), step.attempts.at(-1)];
-    const name = [
-      href ? html("a", { href }, id) : id,
-      agent !== id && html("small", {}, agent ?? spaced(kind)),
-      last?.error && html("small.fault", {}, last.error),
-      // A headless or shell step has no page of its own.
-      !href &&
-        last?.report &&
-        html("details", {}, html("summary", {}, "Report"), html("pre", {}, last.report)),
-    ];
-    const bar = meter(
-      estimate && tokens > estimate ? "warn" : "busy",
-      tokens / most,
-      estimate && estimate / most,
-    );
-    return [name, badge(step.status), String(step.attempts.length), [bar, amount(tokens)], amount(estimate)];
-  });
-  return table(["Step", "State", "Attempts", "Tokens", "Estimate"], rows);
-}
-
-/** @param {Api.Run} run */
-function nextMove({ status, reason, run_id }) {
-  const verb =
-    status === "waiting" ? "approve" : ["paused", "blocked", "failed"].includes(status) && "resume";
-  const command = verb && html("span", {}, prose(`To go on: \`orchd ${verb} ${run_id}\``));
-  return (
-    (reason || command) && html(`p.callout.${tone(status)}`, {}, reason && html("span", {}, reason), command)
-  );
+/**
+ * The logs that belong to no step.
+ * @param {Api.Run} run
+ */
+async function otherLogs({ run_id, status }) {
+  const isLive = status === "running";
+  const read = async () => {
+    const logs = await Promise.all([
+      logBlock("The worktree's setup", { run_id, step: "setup", attempt: 0 }, isLive),
+      logBlock("The background worker", { run_id }, isLive),
+    ]);
+    return logs.some(Boolean) ? logs : html("p.muted", {}, "There are none.");
+  };
+  return panel({ name: "logs" }, "Logs outside the steps", isOpen("logs") && (await read()));
 }
 
 /** @param {Route} route */
-export async function run({ id }) {
-  const run = await call("run.get", { run_id: id });
+export async function run({ id, query }) {
+  const [run, summary] = await Promise.all([
+    call("run.get", { run_id: id }),
+    call("run.summary", { run_id: id }),
+  ]);
+  const tree = treeOf(run);
+  const target = query.get("step");
+  if (target && isArriving()) {
+    for (const node of lineage(tree.nodes.get(target))) setOpen(stepPanelName(node), true);
+  }
+  const [top, steps, diff, logs] = await Promise.all([
+    attention(tree, summary),
+    stepPanels(tree, tree.roots, target),
+    diffCard(run),
+    otherLogs(run),
+  ]);
   const session = run.driver?.session;
-  const end = run.status === "running" ? Date.now() : Date.parse(run.updated_at);
+  const title = run.task ? `${run.pipeline}: ${run.task}` : run.pipeline;
+  const isTitleWhole = clip(title, LONGEST_TITLE) === title && !title.includes("\n");
   return [
-    heading(
-      clip(run.task ? `${run.pipeline}: ${run.task}` : run.pipeline, 140),
-      badge(run.status),
-      folderName(run.project),
-      html("code", {}, run.run_id),
-      when(run.started_at),
-      session && html("a", { href: address("session", session) }, "Session"),
+    html(
+      "div.top",
+      { key: "top" },
+      heading(
+        clip(title, LONGEST_TITLE),
+        badge(summary.state),
+        run.stub && "with stubbed agents",
+        folderName(run.project),
+        html("code", {}, run.run_id),
+        when(run.started_at),
+        summary.branch && ["Branch ", html("code", {}, summary.branch)],
+        pullRequestLink(summary),
+        session && html("a", { href: address("session", session) }, "Session"),
+      ),
+      cancelControl(run),
     ),
-    nextMove(run),
-    stats(
-      ["Steps done", String(stepsDone(run)), `of ${run.steps.length}`],
-      ["Tokens", amount(run.tokens), run.cost_usd ? `$${run.cost_usd.toFixed(2)}` : ""],
-      ["Estimated tokens", amount(run.estimated_tokens || null)],
-      ["Time", duration(end - Date.parse(run.started_at))],
-    ),
-    card("Graph", null, stepGraph(run.steps)),
-    card(
-      "Steps",
-      legend(["busy", "tokens"], ["warn", "over the estimate"], ["tick", "estimate"]),
-      stepTable(run.steps),
+    top,
+    figures(run, summary),
+    !isTitleWhole && panel({ name: "task" }, "The whole task", block("Task", run.task)),
+    html(
+      "div.story",
+      { key: "story" },
+      card("Graph", null, graphOf(tree.roots)),
+      html("div.column", {}, card("Steps", null, steps), diff, !session && logs),
     ),
   ];
 }

@@ -1,42 +1,55 @@
 import { call } from "../daemon.js";
-import { html } from "../dom.js";
-import { amount, clip, folderName } from "../format.js";
-import { meter, pager, table } from "../parts/table.js";
-import { badge, card, empty, heading, tone, when } from "../parts/text.js";
-import { address, scope } from "../route.js";
+import { cost, count } from "../format.js";
+import { choices, filters, noRows, pager, periods, periodStart, searchBox } from "../parts/listing.js";
+import { card, heading } from "../parts/text.js";
+import { scope, searched } from "../route.js";
+import { runTable } from "../run/summary.js";
 
-/** @param {Api.Run} run */
-export const stepsDone = ({ steps }) =>
-  steps.filter(({ status }) => status === "completed" || status === "skipped").length;
+const STATES = [
+  "waiting",
+  "failed",
+  "blocked",
+  "paused",
+  "running",
+  "queued",
+  "asleep",
+  "completed",
+  "cancelled",
+];
 
-/** @param {Api.Run} run */
-function row(run) {
-  return [
-    [html("a", { href: address("run", run.run_id) }, run.pipeline), html("small", {}, clip(run.task, 160))],
-    badge(run.status),
-    [meter(tone(run.status), stepsDone(run) / run.steps.length), `${stepsDone(run)} of ${run.steps.length}`],
-    amount(run.tokens),
-    folderName(run.project),
-    when(run.started_at),
-  ];
+/**
+ * The states that some run is in, each with its count.
+ * @param {Api.RunTotals} totals
+ * @param {string | null} chosen
+ */
+function stateChoices({ runs, by_state }, chosen) {
+  const states = STATES.filter((state) => by_state[state] || state === chosen);
+  /** @type {[string, string][]} */
+  const options = states.map((state) => [state, `${state} ${by_state[state] ?? 0}`]);
+  return choices("State", "state", [["", `All ${runs}`], ...options]);
 }
 
 /** @param {Route} route */
 export async function runs(route) {
-  const page = scope(route);
-  const { runs } = await call("run.list", page);
+  const state = route.query.get("state");
+  const params = { ...scope(route), query: searched(route), since: periodStart(route) };
+  const [{ runs, totals }, inAnyState] = await Promise.all([
+    call("run.search", { ...params, states: state ? [state] : [] }),
+    state ? call("run.search", { ...params, limit: 1, offset: 0 }) : null,
+  ]);
   const advice =
     "Start one with `/orch:run PIPELINE TASK` in Claude Code, or `orchd run PIPELINE TASK` in a terminal. " +
     "`orchd pipelines` lists them.";
   return [
     heading("Runs", "Pipelines, in conversations and headless."),
+    filters(
+      searchBox("Search ids, pipelines, tasks and branches"),
+      stateChoices(inAnyState?.totals ?? totals, state),
+      periods(),
+    ),
     runs.length
-      ? card(
-          "Newest first",
-          null,
-          table(["Pipeline", "State", "Steps", "Tokens", "Project", "Started"], runs.map(row)),
-        )
-      : empty("No runs yet", advice),
-    pager(page, runs.length),
+      ? card("Newest first", `${count(totals.runs, "run")} · cost ${cost(totals)}`, runTable(runs))
+      : noRows("runs", totals.runs, advice),
+    pager(totals.runs),
   ];
 }

@@ -1,0 +1,106 @@
+// What a person can do to a run: approve, reject, resume and cancel.
+
+import { canAct, post, Unreachable } from "../daemon.js";
+import { byId, html, requestDraw } from "../dom.js";
+import { announce } from "../frame.js";
+import { commands } from "../parts/copy.js";
+import { panel } from "../parts/panel.js";
+import { prose } from "../parts/text.js";
+import { setOpen } from "../place.js";
+
+let isActing = false;
+
+/**
+ * @param {"approve" | "reject" | "resume" | "cancel"} verb
+ * @param {object} params
+ */
+async function act(verb, params) {
+  if (isActing) return;
+  isActing = true;
+  announce("Working…", "busy");
+  try {
+    announce((await post(`act/${verb}`, params)).message);
+    // The button is about to go, and the keyboard should not start again from the page's header.
+    byId("view").focus({ preventScroll: true });
+  } catch (error) {
+    const lost = "orchd did not answer. Check the run's state before you try again.";
+    announce(error instanceof Error && !(error instanceof Unreachable) ? error.message : lost, "bad");
+  }
+  isActing = false;
+  requestDraw();
+}
+
+/**
+ * The second click of a double click is ignored, since another button may have moved under it.
+ * @param {string} style
+ * @param {string} label
+ * @param {() => void} action
+ */
+function button(style, label, action) {
+  const onClick = (/** @type {MouseEvent} */ event) => event.detail < 2 && action();
+  return html(`button.${style}`, { onClick }, label);
+}
+
+/**
+ * The controls for one question. A new question gets new ones, so neither the focus nor a typed
+ * message passes to a question that the reader has not seen.
+ * @param {string} run_id
+ * @param {Api.Step} step
+ */
+export function answerControls(run_id, { id, question_id }) {
+  if (!canAct()) {
+    const advice = "This address only reads. `orchd ui --allow-actions` prints one that can answer.";
+    return canAct() === false && html("p.muted", {}, prose(advice));
+  }
+  const question = { run_id, step: id, question_id };
+  const onSubmit = (/** @type {SubmitEvent} */ event) => {
+    event.preventDefault();
+    const message = new FormData(/** @type {HTMLFormElement} */ (event.currentTarget)).get("message");
+    act("reject", { ...question, message });
+  };
+  const form = html(
+    "form",
+    { onSubmit },
+    html(
+      "label",
+      {},
+      "What should change?",
+      html("textarea", { name: "message", dir: "auto", rows: 3, required: true }),
+    ),
+    html("button.danger", {}, "Reject with this message"),
+  );
+  return html(
+    "div.answer",
+    { key: question_id },
+    button("primary", "Approve", () => act("approve", question)),
+    panel({ name: `reject ${id} ${question_id}`, style: "action" }, "Reject…", form),
+  );
+}
+
+/**
+ * The commands that go on from here. One that resumes the run, and has no blank to fill in, can be run
+ * from the page, so the button grants just the tools or budget that stand beside it.
+ * @param {{ run_id: string, next?: string[] }} run
+ */
+export function nextCommands({ run_id, next = [] }) {
+  return commands(next, (command) => {
+    if (!command.startsWith("orchd resume ")) return null;
+    if (command.includes(" --set ")) return html("small", {}, "Fill in the values after --set.");
+    return canAct() && button("primary", "Resume", () => act("resume", { run_id, command }));
+  });
+}
+
+/** @param {Api.Run} run */
+export function cancelControl({ run_id, status }) {
+  if (!canAct() || status === "completed" || status === "cancelled") return null;
+  const cancel = () => {
+    setOpen("cancel", false);
+    act("cancel", { run_id });
+  };
+  return panel(
+    { name: "cancel", style: "action.cancel" },
+    "Cancel the run…",
+    html("p", {}, "A cancelled run cannot be resumed. The work done so far is kept."),
+    button("danger", "Cancel it for good", cancel),
+  );
+}

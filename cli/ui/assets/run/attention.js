@@ -1,0 +1,99 @@
+// The top of a run's page: what went wrong, what is asked, and how to go on.
+
+import { html } from "../dom.js";
+import { count, spaced } from "../format.js";
+import { block } from "../parts/copy.js";
+import { panel } from "../parts/panel.js";
+import { paragraph, prose, tone } from "../parts/text.js";
+import { answerControls, nextCommands } from "./actions.js";
+import { stepAddress } from "./graph.js";
+import { logBlock } from "./log.js";
+import { wakeNote } from "./summary.js";
+import { repeatedRound, troubles } from "./tree.js";
+
+/** @import { Node, Tree } from "./tree.js" */
+
+const ERRORS_AT_FIRST = 3;
+
+/**
+ * @param {Node} node
+ * @param {string} predicate
+ */
+function title(node, predicate) {
+  const round = repeatedRound(node) !== null && ` in round ${node.step.round}`;
+  return html("h2", {}, html("a", { href: stepAddress(node) }, node.step.id), ` ${predicate}`, round);
+}
+
+/**
+ * A command's error holds only the end of what it printed, so its log stands beside it.
+ * @param {Api.Run} run
+ * @param {Node} node
+ * @param {boolean} withLog
+ */
+async function trouble({ run_id }, node, withLog) {
+  const { id, kind, status, attempts } = node.step;
+  const { number, error, refusals = [] } = attempts.at(-1) ?? {};
+  const isCommand = kind === "shell" || kind === "checks";
+  const log =
+    withLog &&
+    isCommand &&
+    number !== undefined &&
+    (await logBlock("Log", { run_id, step: id, attempt: number }, false));
+  return html(
+    `section.callout.trouble.${tone(status)}`,
+    { key: `trouble ${id}` },
+    title(node, status === "failed" ? "failed" : `is ${spaced(status)}`),
+    html(
+      "div.texts",
+      {},
+      block("Error", error ?? "No reason was given.", { style: "error" }),
+      refusals.length > 0 && block("Calls that the host refused", refusals.join("\n"), { style: "refusals" }),
+      log,
+    ),
+  );
+}
+
+/**
+ * @param {Api.Run} run
+ * @param {Node} node
+ */
+function question({ run_id }, node) {
+  const { step } = node;
+  return html(
+    "section.callout.question.warn",
+    { key: `question ${step.id} ${step.question_id}` },
+    title(node, "asks for your approval"),
+    paragraph(step.question ?? ""),
+    answerControls(run_id, step),
+  );
+}
+
+/**
+ * @param {Tree} tree
+ * @param {Api.RunSummary} summary
+ */
+export async function attention(tree, summary) {
+  const { run } = tree;
+  const errors = await Promise.all(
+    troubles(tree).map((node, index) => trouble(run, node, index < ERRORS_AT_FIRST)),
+  );
+  const further = errors.slice(ERRORS_AT_FIRST);
+  const asking = [...tree.nodes.values()].filter(
+    ({ step }) => step.question_id && step.status === "awaiting_approval",
+  );
+  // In these states the reason is the gist of what stands above in full.
+  const reason = !["failed", "blocked", "waiting"].includes(run.status) && run.reason;
+  const [next, wakes] = [nextCommands(run), wakeNote(summary)];
+  return [
+    errors.slice(0, ERRORS_AT_FIRST),
+    further.length > 0 && panel({ name: "errors" }, count(further.length, "more error"), further),
+    run.status !== "cancelled" && asking.map((node) => question(run, node)),
+    (reason || wakes || next) &&
+      html(
+        `section.next${reason ? `.callout.${summary.need === "failure" ? "bad" : tone(summary.state)}` : ""}`,
+        { key: "next" },
+        (reason || wakes) && html("p.words", {}, prose([reason, wakes].filter(Boolean).join(" "))),
+        next,
+      ),
+  ];
+}
