@@ -1,14 +1,19 @@
 //! Headless Chromium, driven over WebDriver. `chromedriver` must be on the `PATH`.
 
 use std::process::Command;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::{Running, http};
-use crate::sandbox::eventually;
 
 pub const ENTER: &str = "\u{e007}";
+pub const ESCAPE: &str = "\u{e00c}";
+pub const TAB: &str = "\u{e004}";
+
+const PATIENCE: Duration = Duration::from_secs(90);
 
 pub struct Browser {
     session: String,
@@ -52,8 +57,75 @@ impl Browser {
 
     pub fn resize(&self, width: u32) {
         let params = json!({"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false});
-        self.send("goog/cdp/execute", json!({"cmd": "Emulation.setDeviceMetricsOverride", "params": params}))
+        self.devtools("Emulation.setDeviceMetricsOverride", params);
+    }
+
+    /// Sets the system's theme to `light` or `dark`.
+    pub fn prefer(&self, theme: &str) {
+        let features = json!([{"name": "prefers-color-scheme", "value": theme}]);
+        self.devtools("Emulation.setEmulatedMedia", json!({"features": features}));
+    }
+
+    pub fn back(&self) {
+        self.send("back", json!({})).unwrap();
+    }
+
+    /// Clicks a Copy button, and returns what is then on the clipboard.
+    #[track_caller]
+    pub fn copy(&self, button: &str) -> String {
+        self.click(button);
+        self.wait_for(button, "Copied");
+        self.clipboard()
+    }
+
+    #[track_caller]
+    pub fn clipboard(&self) -> String {
+        self.send("permissions", json!({"descriptor": {"name": "clipboard-read"}, "state": "granted"}))
             .unwrap();
+        self.evaluate("navigator.clipboard.readText()").as_str().unwrap().to_owned()
+    }
+
+    /// Runs a script of several statements.
+    pub fn run(&self, script: &str) {
+        self.send("execute/sync", json!({"script": script, "args": []})).unwrap();
+    }
+
+    /// Evaluates an expression in which `it` is the first match of `selector`.
+    #[track_caller]
+    pub fn of(&self, selector: &str, expression: &str) -> Value {
+        self.evaluate(&format!("(it => {expression})(document.querySelector({}))", json!(selector)))
+    }
+
+    pub fn count(&self, selector: &str) -> u64 {
+        self.evaluate(&format!("document.querySelectorAll({}).length", json!(selector))).as_u64().unwrap()
+    }
+
+    /// Whether all of the first match is on the screen, with nothing over its middle.
+    #[track_caller]
+    pub fn is_in_view(&self, selector: &str) -> bool {
+        let check = "(({left, right, top, bottom}) => left >= 0 && top >= 0 && right <= innerWidth \
+            && bottom <= innerHeight && it.contains(document.elementFromPoint((left + right) / 2, (top + bottom) / 2)))\
+            (it.getBoundingClientRect())";
+        self.of(selector, check) == true
+    }
+
+    #[track_caller]
+    pub fn assert_fits_the_screen(&self) {
+        let overflow = self.of("html", "it.scrollWidth - it.clientWidth");
+        assert_eq!(overflow, 0, "{} is wider than the screen", self.text("h1"));
+    }
+
+    /// Presses Tab until the focus is on a control whose label or text starts with `label`.
+    #[track_caller]
+    pub fn tab_to(&self, label: &str) {
+        for _ in 0..60 {
+            self.press(TAB);
+            let focused = self.of(":focus", "it?.ariaLabel ?? it?.textContent ?? ''");
+            if focused.as_str().unwrap().starts_with(label) {
+                return;
+            }
+        }
+        panic!("Tab does not reach {label}");
     }
 
     #[track_caller]
@@ -72,16 +144,28 @@ impl Browser {
 
     #[track_caller]
     pub fn wait_for(&self, selector: &str, text: &str) {
-        eventually(&format!("{text:?} in {selector}"), || self.text(selector).contains(text).then_some(()));
+        self.wait_until(&format!("{text:?} in {selector}"), || self.text(selector).contains(text));
+    }
+
+    /// A failure tells what the page showed instead.
+    #[track_caller]
+    pub fn wait_until(&self, what: &str, holds: impl Fn() -> bool) {
+        let deadline = Instant::now() + PATIENCE;
+        while !holds() {
+            let shown = || self.of("body", "it.innerText").as_str().unwrap().to_owned();
+            assert!(Instant::now() < deadline, "gave up waiting for {what}:\n{}\n{}", shown(), self.errors());
+            thread::sleep(Duration::from_millis(50));
+        }
     }
 
     #[track_caller]
     pub fn click(&self, selector: &str) {
-        eventually(selector, || {
+        let click = || {
             let found = self.send("element", json!({"using": "css selector", "value": selector})).ok()?;
             let id = found.as_object()?.values().next()?.as_str()?;
             self.send(&format!("element/{id}/click"), json!({})).ok()
-        });
+        };
+        self.wait_until(&format!("{selector} to click"), || click().is_some());
     }
 
     pub fn press(&self, keys: &str) {
@@ -94,6 +178,10 @@ impl Browser {
     /// Script errors, failed requests and breaches of the page's security policy.
     pub fn errors(&self) -> Value {
         self.send("se/log", json!({"type": "browser"})).unwrap()
+    }
+
+    fn devtools(&self, command: &str, params: Value) {
+        self.send("goog/cdp/execute", json!({"cmd": command, "params": params})).unwrap();
     }
 
     fn send(&self, command: &str, body: Value) -> Result<Value, Value> {
