@@ -105,6 +105,14 @@ byId("project").addEventListener("change", ({ target }) => {
   const isList = currentRoute().view === activeTab();
   open(isList ? addressWith({ project }) : `#/${activeTab()}?${new URLSearchParams({ project })}`);
 });
+// A link to the present address, as to a step that was shut again, is followed as if for the first time.
+main.addEventListener("click", (event) => {
+  const link = event.target instanceof Element && event.target.closest("a");
+  if (!link || link.href !== location.href || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  history.replaceState(null, "");
+  navigate();
+});
 main.addEventListener("input", ({ target }) => {
   if (!(target instanceof HTMLInputElement)) return;
   history.replaceState(history.state, "", addressWith({ [target.name]: target.value }));

@@ -9,6 +9,7 @@ use crate::check::{assert_holds, assert_lacks};
 use crate::lab::{Lab, call, costing, say, together};
 use crate::sandbox::{ORCHD, Sandbox};
 use crate::views::Running;
+use crate::views::browser::ENTER;
 
 #[test]
 fn a_failed_step_shows_its_error_command_log_and_earlier_attempts() {
@@ -155,6 +156,9 @@ steps:
         page.click(node);
         page.wait_for(&format!("{}:has(> :focus) > .content", step(id)), shown);
     }
+    page.press(ENTER);
+    page.click(".box[title=build]");
+    page.wait_for(".step[open] > summary:focus", "build");
     assert_eq!(page.errors(), json!([]));
 }
 

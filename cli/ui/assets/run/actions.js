@@ -8,6 +8,8 @@ import { panel } from "../parts/panel.js";
 import { prose } from "../parts/text.js";
 import { setOpen } from "../place.js";
 
+const APPROVALS_AT_FIRST = 3;
+
 let isActing = false;
 
 /**
@@ -83,11 +85,19 @@ export function answerControls(run_id, { id, question_id }) {
  * @param {{ run_id: string, next?: string[] }} run
  */
 export function nextCommands({ run_id, next = [] }) {
-  return commands(next, (command) => {
+  const resumeButton = (/** @type {string} */ command) => {
     if (!command.startsWith("orchd resume ")) return null;
     if (command.includes(" --set ")) return html("small", {}, "Fill in the values after --set.");
     return canAct() && button("primary", "Resume", () => act("resume", { run_id, command }));
-  });
+  };
+  const further = next.filter((command) => command.startsWith("orchd approve ")).slice(APPROVALS_AT_FIRST);
+  const first = next.filter((command) => !further.includes(command));
+  return (
+    next.length > 0 && [
+      commands(first, resumeButton),
+      further.length > 0 && panel({ name: `commands of ${run_id}` }, "More commands", commands(further)),
+    ]
+  );
 }
 
 /** @param {Api.Run} run */

@@ -5,15 +5,31 @@ import { count, spaced } from "../format.js";
 import { block } from "../parts/copy.js";
 import { panel } from "../parts/panel.js";
 import { paragraph, prose, tone } from "../parts/text.js";
+import { isOpen } from "../place.js";
 import { answerControls, nextCommands } from "./actions.js";
 import { stepAddress } from "./graph.js";
 import { logBlock } from "./log.js";
 import { wakeNote } from "./summary.js";
 import { repeatedRound, troubles } from "./tree.js";
 
+/** @import { Child } from "../dom.js" */
 /** @import { Node, Tree } from "./tree.js" */
 
-const ERRORS_AT_FIRST = 3;
+/** How many errors, and how many questions, are shown without a click. */
+const AT_FIRST = 3;
+
+/**
+ * @param {string} noun
+ * @param {Child[]} all
+ */
+function firstOf(noun, all) {
+  const further = all.slice(AT_FIRST);
+  const name = `further ${noun}s`;
+  return [
+    all.slice(0, AT_FIRST),
+    further.length > 0 && panel({ name }, count(further.length, `more ${noun}`), isOpen(name) && further),
+  ];
+}
 
 /**
  * @param {Node} node
@@ -74,10 +90,7 @@ function question({ run_id }, node) {
  */
 export async function attention(tree, summary) {
   const { run } = tree;
-  const errors = await Promise.all(
-    troubles(tree).map((node, index) => trouble(run, node, index < ERRORS_AT_FIRST)),
-  );
-  const further = errors.slice(ERRORS_AT_FIRST);
+  const errors = await Promise.all(troubles(tree).map((node, index) => trouble(run, node, index < AT_FIRST)));
   const asking = [...tree.nodes.values()].filter(
     ({ step }) => step.question_id && step.status === "awaiting_approval",
   );
@@ -85,9 +98,12 @@ export async function attention(tree, summary) {
   const reason = !["failed", "blocked", "waiting"].includes(run.status) && run.reason;
   const [next, wakes] = [nextCommands(run), wakeNote(summary)];
   return [
-    errors.slice(0, ERRORS_AT_FIRST),
-    further.length > 0 && panel({ name: "errors" }, count(further.length, "more error"), further),
-    run.status !== "cancelled" && asking.map((node) => question(run, node)),
+    firstOf("error", errors),
+    run.status !== "cancelled" &&
+      firstOf(
+        "question",
+        asking.map((node) => question(run, node)),
+      ),
     (reason || wakes || next) &&
       html(
         `section.next${reason ? `.callout.${summary.need === "failure" ? "bad" : tone(summary.state)}` : ""}`,
