@@ -169,7 +169,7 @@ fn an_agents_step_has_its_brief_output_and_cost_and_the_run_its_diff() {
     let steps = "
 worktree: true
 steps:
-  - {id: build, agent: generalist, allowed_tools: [Bash], output: {type: object, required: [pr_url]}}
+  - {id: build, agent: generalist, allowed_tools: [Bash], output: {properties: {pr_url: {type: string}}}}
   - {id: ask, needs: [build], approval: Keep it?}
 ";
     pipeline(&lab, "job", steps);
