@@ -15,6 +15,7 @@ mod github;
 mod host;
 mod issue;
 mod lock;
+mod models;
 mod notify;
 mod options;
 mod preview;

@@ -10,7 +10,8 @@ use orchd_proto::rpc::{AgentEntry, Outline, StepOutline};
 use orchd_proto::settings::Runs;
 use serde::Serialize;
 
-use crate::host::{self, Models};
+use crate::host;
+use crate::models::Models;
 use crate::options::Options;
 use crate::reporter::{AgentTerms, StepTerms, Terms};
 use crate::text::command_line;

@@ -18,7 +18,7 @@ use orchd_proto::rpc::{
 use crate::attempt::ClaimedStep;
 use crate::changes::RunWatcher;
 use crate::daemon::{Daemon, is_conflict, unreported};
-use crate::host::Models;
+use crate::models::Models;
 use crate::process::{AwakeInstant, take_time_asleep};
 use crate::reporter::first_allowed;
 use crate::run_copy::RunCopy;

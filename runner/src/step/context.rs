@@ -8,7 +8,7 @@ use orchd_proto::envelope::{RUN_VARIABLE, STEP_VARIABLE};
 use orchd_proto::pipeline::Budget;
 use orchd_proto::rpc::{AttemptStatus, Claim};
 
-use crate::host::Models;
+use crate::models::Models;
 use crate::process::{AttemptLog, CommandRunner};
 use crate::text::{one_line, sanitized};
 use crate::trees::Workplaces;
