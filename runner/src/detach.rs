@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc;
-use std::{env, io, thread};
+use std::{io, thread};
 
 use anyhow::{Context, bail};
 use orchd_proto::rpc::{Driver, Run, RunStatus};
@@ -12,6 +12,7 @@ use serde::Serialize;
 
 use crate::changes::RunWatcher;
 use crate::daemon::Daemon;
+use crate::process::own_program;
 use crate::remedy::{CannotGoOn, Remedy};
 use crate::run_files::RunFiles;
 
@@ -47,7 +48,7 @@ pub fn hand_over(
     let (run_id, log) = (&released.run_id, files.worker_log());
     let output = File::options().create(true).append(true).open(&log);
     let output = output.with_context(|| format!("cannot open {}", log.display()))?;
-    let mut child = Command::new(env::current_exe()?)
+    let mut child = Command::new(own_program()?)
         .args(["resume", run_id, "--detached"])
         .args(flags)
         .stdin(Stdio::null())

@@ -81,6 +81,22 @@ fn binaries_of_npx_or_nvm_are_copied_and_the_copies_follow_an_upgrade() {
 }
 
 #[test]
+fn the_queue_is_worked_on_across_an_upgrade() {
+    let sandbox = Sandbox::new();
+    let orchd = install_binaries(&sandbox, "tools");
+    // npm moves the old folder aside, and deletes it once the new one is there.
+    let upgrade = "cd ..; mv tools old; cp -R old tools; rm -r old";
+    for (name, script) in [("upgrade", upgrade), ("later", "touch done")] {
+        let text = format!("name: {name}\nsteps: [{{id: a, run: '{script}'}}]");
+        sandbox.write(format!(".claude/orchd/pipelines/{name}.yaml"), text);
+        sandbox.orchd(&["run", name, "--queue"]);
+    }
+
+    run(&sandbox, &orchd, &["work", "--until-idle", "--jobs", "1"]);
+    assert!(sandbox.project.join("done").exists());
+}
+
+#[test]
 fn a_real_path_that_an_earlier_init_wrote_works_and_the_doctor_says_that_it_will_not_last() {
     let sandbox = Sandbox::new();
     let orchd = install_binaries(&sandbox, "Cellar/orchd/1.0.0/bin");

@@ -8,8 +8,8 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{env, thread};
 
 use anyhow::Context;
 use nix::sys::signal::killpg;
@@ -21,6 +21,7 @@ use serde::{Deserialize, Serialize};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use sysinfo::ProcessStatus;
 
+use super::program::own_program;
 use super::sweep::{inspect, sweep, sweep_each, unmarked_offshoots};
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
@@ -45,7 +46,7 @@ pub struct Watchdog(Child);
 
 impl Watchdog {
     pub fn start(mark: &str) -> anyhow::Result<Self> {
-        let child = Command::new(env::current_exe()?)
+        let child = Command::new(own_program()?)
             .args(["run", "--watchdog", mark])
             .current_dir("/")
             .process_group(0)

@@ -5,13 +5,14 @@ use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::os::unix::process::CommandExt;
 use std::process::{ChildStdin, Command, Stdio};
-use std::{env, thread};
+use std::thread;
 
 use anyhow::Context;
 use orchd_proto::home::{Home, open_lock};
 use orchd_proto::host::Host;
 use orchd_proto::rpc::RunSummary;
 
+use crate::process::own_program;
 use crate::reporter::Allowance;
 use crate::run_files::RunFolder;
 
@@ -62,7 +63,7 @@ impl WorkerProcess {
         let log = File::options().create(true).append(true).open(&path);
         let log = log.with_context(|| format!("cannot open {}", path.display()))?;
         // In a group of its own, it hears of a Ctrl-C only through its input.
-        let mut child = Command::new(env::current_exe()?)
+        let mut child = Command::new(own_program()?)
             .args(["work", "--drive", &run.run_id])
             .current_dir("/")
             .process_group(0)
