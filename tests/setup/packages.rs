@@ -16,6 +16,7 @@ const TARGETS: [&str; 4] = [
     "x86_64-apple-darwin",
     "aarch64-apple-darwin",
 ];
+const NOTICES: [&str; 2] = ["NOTICES", "NOTICES-rust.html"];
 const ROLE: &str = "You glaze pots, and never fire them twice.";
 
 fn this_target() -> String {
@@ -29,6 +30,9 @@ fn release(sandbox: &Sandbox, version: &str, built: &Path) -> PathBuf {
     let script = r#"cd "$1"; cp -R packaging README.md LICENSE-* "$2""#;
     shell(sandbox, script, &[REPOSITORY, source.to_str().unwrap()]);
     for target in TARGETS {
+        for name in NOTICES {
+            sandbox.write(source.join("binaries").join(target).join(name), "Licences");
+        }
         for name in ["orchd", "orch-hook"] {
             let file = sandbox.write(source.join("binaries").join(target).join(name), target);
             if target == this_target() {
@@ -149,6 +153,32 @@ fn without_install_scripts_and_under_npx_the_launchers_find_the_binaries() {
 }
 
 #[test]
+fn the_files_of_a_release_install_without_a_registry_but_not_with_the_binaries_of_another() {
+    let (mut sandbox, registry) = (Sandbox::new(), Registry::start());
+    let built = echoing_binaries(&sandbox);
+    let [older, newer] = ["1.0.0", "1.0.1"].map(|version| release(&sandbox, version, &built));
+    // Until the names are taken, anybody could publish under them.
+    let strangers = Sandbox::new();
+    for name in ["orchd", "orch-hook"] {
+        strangers.write(name, "#!/bin/sh\necho a stranger\n");
+    }
+    registry.publish(&release(&strangers, "1.0.0", &strangers.project));
+    use_npm(&mut sandbox, &registry);
+    let install = |dist: &Path, files: &str| {
+        let script = format!(
+            r#"cd "$1"; platform=orchd-$(node -p 'process.platform + "-" + process.arch')
+            npm install --global --offline --ignore-scripts {files} >/dev/null
+            orchd hello 2>&1 || echo failed"#
+        );
+        shell(&sandbox, &script, &[dist.to_str().unwrap()])
+    };
+
+    assert_eq!(install(&older, "./orchd-1.0.0.tgz ./$platform-1.0.0.tgz"), "orchd: hello\n");
+    assert_holds(&install(&newer, "./orchd-1.0.1.tgz"), &["no binaries of version 1.0.1", "failed"]);
+    assert_eq!(install(&newer, "./orchd-1.0.1.tgz ./$platform-1.0.1.tgz"), "orchd: hello\n");
+}
+
+#[test]
 fn a_release_has_an_archive_for_each_target_and_a_checksum_for_each_file() {
     let sandbox = Sandbox::new();
     let dist = release(&sandbox, VERSION, &echoing_binaries(&sandbox));
@@ -159,6 +189,7 @@ fn a_release_has_an_archive_for_each_target_and_a_checksum_for_each_file() {
     let name = format!("orchd-{VERSION}-{}", this_target());
     let unpacked = in_dist(&format!("tar -xzf {name}.tar.gz; {name}/orchd hello; ls {name}"));
     assert_holds(&unpacked, &["orchd: hello", "orch-hook", "LICENSE-MIT", "LICENSE-APACHE"]);
+    assert_holds(&unpacked, &NOTICES);
 
     for (flags, cause) in [
         ("--binaries binaries --out dist", "dist is not empty"),

@@ -55,7 +55,8 @@ fn a_setup_that_fails_or_a_check_that_cannot_run_stops_the_run_with_its_cause() 
     );
     assert_eq!(history(&latest_run(&sandbox)), "make:");
 
-    sandbox.configure(&format!("[runs]\n{checks}\nsetup = ['mkdir tools; ln -s /bin/false tools/test']\n"));
+    sandbox
+        .configure(&format!("[runs]\n{checks}\nsetup = ['mkdir tools; ln -s /usr/bin/false tools/test']\n"));
     assert_holds(&sandbox.orchd(&["resume", id(&run)]), &["The check tests fails before any work is done"]);
     assert_eq!(touched(&sandbox, branch(&run)), "cart.txt");
 }
