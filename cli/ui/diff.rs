@@ -3,6 +3,7 @@
 use std::io::{self, Read, Seek};
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, bail, ensure};
 use axum::Json;
@@ -11,6 +12,7 @@ use orchd_daemon::redact;
 use orchd_proto::home::Home;
 use orchd_proto::rpc::{Run, RunGet};
 use orchd_runner::printable;
+use regex::{Captures, Regex};
 use serde::Serialize;
 
 use super::backend::{Backend, Reply, reply};
@@ -73,7 +75,9 @@ fn read(home: &Home, run: &Run) -> Result<Diff> {
         }
     };
     let diff = |options: &[&str]| {
-        let plain = ["diff", "--no-ext-diff", "--no-textconv", "--no-color", "--no-relative"];
+        // The page pairs the files with the parts of the patch, so no setting of the user's may change those.
+        let plain =
+            ["diff", "--no-ext-diff", "--no-textconv", "--no-color", "--no-relative", "--submodule=short"];
         git(folder, &[&plain[..], options, &["--end-of-options"], &revisions, &["--"]].concat())
     };
     let patch = diff(&["--patch", "--no-renames", "--src-prefix=a/", "--dst-prefix=b/"])?;
@@ -89,8 +93,29 @@ fn read(home: &Home, run: &Run) -> Result<Diff> {
         files: counts.records().filter_map(changed_file).collect(),
         untracked: untracked.records().map(printable).collect(),
         is_cut: patch.is_cut || counts.is_cut || untracked.is_cut,
-        patch: printable(&patch.text),
+        patch: without_key_lines(&printable(&patch.text)),
     })
+}
+
+/// Redaction knows a PEM key by its first line, but a hunk may start below that. So every line with the
+/// shape of a key's is hidden, and with it a shorter one before the key's end.
+fn without_key_lines(patch: &str) -> String {
+    static KEY_LINE: LazyLock<Regex> = LazyLock::new(|| {
+        let full = r"[A-Za-z0-9+/]{62,76}={0,2}$";
+        let last = r"[A-Za-z0-9+/]+={0,2}(?<end>\n[ +-][ \t]*-----END [A-Z0-9 ]*PRIVATE KEY)";
+        // git repeats an earlier line after a hunk's header.
+        let pattern = format!(r"(?m)^(?<lead>(?:[ +-]|@@ [^@]+ @@)[ \t]*)(?:{last}|(?<full>{full}))");
+        Regex::new(&pattern).expect("a built-in pattern is valid")
+    });
+    let hide = |line: &Captures| {
+        // A hash, a path or a ruler is seldom in both cases.
+        let is_mixed = |text: &str| text.contains(char::is_uppercase) && text.contains(char::is_lowercase);
+        if line.name("full").is_some_and(|full| !is_mixed(full.as_str())) {
+            return line[0].to_owned();
+        }
+        format!("{}[redacted]{}", &line["lead"], line.name("end").map_or("", |end| end.as_str()))
+    };
+    KEY_LINE.replace_all(patch, hide).into_owned()
 }
 
 fn changed_file(record: &str) -> Option<ChangedFile> {

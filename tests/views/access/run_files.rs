@@ -120,3 +120,21 @@ fn the_diff_follows_the_work_from_the_worktree_to_the_branch() {
     sandbox.call("run.update", json!({"run_id": plain["run_id"], "vars": vars}));
     assert_holds(diff_of(&plain)["unavailable"].as_str().unwrap(), &["no commit"]);
 }
+
+#[test]
+fn a_hunk_that_starts_inside_a_private_key_does_not_show_it() {
+    let sandbox = Sandbox::new();
+    let body: String = (10..20).map(|line| format!("{}{line}\n", "Zm".repeat(31))).collect();
+    let label = ["RSA PRIVATE", "KEY"].join(" ");
+    let hash = "0f".repeat(32);
+    sandbox.write("keys", format!("-----BEGIN {label}-----\n{body}ZmZm==\n-----END {label}-----\n"));
+    sandbox.git(&["add", "keys"]);
+    sandbox.git(&["commit", "-qm", "Add a key"]);
+    let steps = format!("  - {{id: add, run: 'echo {hash} >> keys; false'}}\n");
+    let run = run_job(&sandbox, &steps, &["--worktree"]);
+    let (_ui, page) = open(&sandbox);
+    let diff = page.ask("run/diff", json!({"run_id": run["run_id"]}));
+    let patch = diff["patch"].as_str().unwrap();
+    assert_holds(patch, &["\n [redacted]\n [redacted]\n -----END", &format!("\n+{hash}\n")]);
+    assert_lacks(patch, &["ZmZm"]);
+}
