@@ -85,6 +85,9 @@ fn usage_adds_what_is_known_and_counts_what_is_not() {
         json!({"agents": 1, "cost_usd": 0.0, "cost_unknown": 1, "tokens": 0, "tokens_unknown": 1})
     );
 
+    let totals = sandbox.call("run.search", json!({}))["totals"].take();
+    assert_eq!((&totals["cost_usd"], &totals["cost_unknown"]), (&json!(0.25), &json!(true)));
+
     let run = sandbox.call("run.get", json!({"run_id": run_id}));
     assert_eq!(
         [&run["tokens_unknown"], &run["steps"][0]["tokens_unknown"], &run["steps"][1]["tokens_unknown"]],

@@ -78,8 +78,11 @@ impl Tx<'_> {
         Ok(rows.into_iter().flatten().collect())
     }
 
+    /// An agent with no tokens and no dollars still works or was cut short, so its cost is not known.
     pub fn run_usage(&self, id: &RunId) -> Result<Usage> {
-        let sql = "SELECT total(record ->> 'tokens'), total(record ->> 'cost_usd'), total(record ->> 'cost_unknown')
+        let sql = "SELECT total(record ->> 'tokens'), total(record ->> 'cost_usd'),
+                          total(record ->> 'cost_unknown' IS TRUE OR (record ->> 'execution_id' IS NOT NULL
+                              AND record ->> 'tokens' IS NOT TRUE AND record ->> 'cost_usd' IS NOT TRUE))
                    FROM attempts WHERE run_id = ? AND json_valid(record)";
         let (tokens, cost_usd, unknown): (f64, f64, f64) =
             self.0.prepare_cached(sql)?.query_row([id], |row| row.try_into())?;
