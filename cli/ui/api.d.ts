@@ -229,10 +229,10 @@ declare namespace Api {
     error?: string | null;
     artifacts?: string[];
     refusals?: string[];
-    tokens?: number | null;
-    tokens_unknown?: boolean;
-    cost_usd?: number | null;
-    cost_unknown?: boolean;
+    tokens: number;
+    tokens_unknown: boolean;
+    cost_usd: number;
+    cost_unknown: boolean;
     host?: string | null;
   }
 

@@ -20,8 +20,12 @@ export function sum(known, isPartial, format = amount) {
 /** @param {number} usd */
 const dollars = (usd) => (usd > 0 && usd < 0.005 ? `$${Number(usd.toPrecision(1))}` : `$${usd.toFixed(2)}`);
 
-/** @param {{ cost_usd?: number | null, cost_unknown?: boolean }} spent */
-export const cost = ({ cost_usd, cost_unknown }) => sum(cost_usd ?? 0, cost_unknown, dollars);
+/**
+ * Tokens that no host has counted, as of an agent that still works or was cut short, have no price either.
+ * @param {{ cost_usd: number, cost_unknown?: boolean, tokens_unknown?: boolean }} spent
+ */
+export const cost = ({ cost_usd, cost_unknown, tokens_unknown }) =>
+  sum(cost_usd, cost_unknown || tokens_unknown, dollars);
 
 /** @param {number} rate from 0 to 100. It is rounded down, as in the terminal, so that 100% means all. */
 export const percent = (rate) => `${Math.floor(rate * 10 + 1e-9) / 10}%`;
@@ -82,6 +86,13 @@ export function duration(milliseconds) {
   if (minutes === 0) return `${seconds}s`;
   return minutes < 60 ? `${minutes}m ${seconds % 60}s` : `${Math.floor(minutes / 60)}h ${minutes % 60}m`;
 }
+
+/**
+ * @param {number} milliseconds
+ * @param {boolean} isPartial
+ */
+export const timeSum = (milliseconds, isPartial) =>
+  sum(Math.round(milliseconds / 1000), isPartial, (seconds) => duration(1000 * seconds));
 
 /** @param {string} time */
 export function ago(time) {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Page, await_rest, pipeline, run, step, terminal};
+use super::{Page, await_rest, pipeline, prompt, run, step, terminal};
 use crate::check::{assert_holds, assert_lacks};
 use crate::lab::{Lab, call, say};
 use crate::sandbox::{ORCHD, Sandbox};
@@ -169,4 +169,28 @@ fn a_run_is_resumed_from_the_inbox_and_cancelled_after_a_warning() {
     page.wait_for(".heading .badge", "cancelled");
     await_rest(&sandbox, &id, "cancelled");
     assert_eq!(page.count(".cancel"), 0);
+}
+
+#[test]
+fn a_button_says_what_it_does_beyond_its_name() {
+    let sandbox = Sandbox::new();
+    pipeline(&sandbox, "job", "steps:\n  - {id: ask, approval: Ship?}\n");
+    prompt(&sandbox, "s1", "Ship it");
+    let start = json!({"cwd": sandbox.project, "pipeline": "job", "driver": {"session": "s1"}});
+    let id = sandbox.call("run.start", start)["run_id"].take();
+    let page = Page::acting(&sandbox, &["ui"], &format!("run/{}", id.as_str().unwrap()));
+    page.click(".answer summary");
+    page.wait_for(".answer [open]", "a rejection fails the step");
+    page.press(&format!("{TAB}No.{TAB}{ENTER}"));
+    page.wait_for(".next", "out of its conversation");
+    page.go("inbox");
+    page.wait_for(".request", "out of its conversation");
+
+    sandbox.write("stub.yaml", "a: [{report: Done.}]\nb: [{report: Done.}]\n");
+    let agents = "steps:\n  - {id: a, agent: generalist}\n  - {id: b, needs: [a], agent: generalist}\n";
+    pipeline(&sandbox, "capped", agents);
+    let capped = run(&sandbox, &["capped", "--stub", "stub.yaml", "--budget-spawns", "1"]);
+    page.wait_for(".request.warn .commands .primary", "Raise the budget and resume");
+    page.click(".request.warn .commands .primary");
+    await_rest(&sandbox, &capped, "completed");
 }

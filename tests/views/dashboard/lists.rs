@@ -32,11 +32,31 @@ fn it_opens_on_what_needs_a_person_and_then_what_runs_queues_and_sleeps() {
     // With no `orchd work` to wake it, the sleeping run needs a person too.
     assert_holds(
         &page.text(".request"),
-        &["at a usage limit", "job: broken", "Step a is failed", "orchd resume"],
+        &["at a usage limit", "job: broken", "Step a failed", "orchd resume"],
     );
     assert_holds(&page.text("tbody"), &["job: later", "It can go on at"]);
     assert_holds(&page.text(".callout"), &["Nothing works on the queue", "orchd work"]);
     assert_eq!([page.figure("Need you"), page.figure("Queued")], ["2", "1and 1 asleep"]);
+}
+
+#[test]
+fn an_agent_that_still_works_has_no_known_cost() {
+    let sandbox = Sandbox::new();
+    pipeline(&sandbox, "job", "steps:\n  - {id: work, agent: generalist}\n");
+    let (mut recorder, worker) = (Recorder::new(&sandbox), std::process::id());
+    let start = json!({"cwd": sandbox.project, "pipeline": "job", "driver": {"worker": worker}});
+    let id = recorder.call("run.start", start)["run_id"].take();
+    recorder.call("run.claim", json!({"run_id": id, "worker": worker, "step": "work"}));
+    let page = Page::open(&sandbox, "inbox");
+    let shows_no_zero = |selector| {
+        page.wait_for(selector, "unknown");
+        assert_lacks(&page.text("main"), &["$0.00"]);
+    };
+    shows_no_zero("[data-label=Cost]");
+    page.go("runs");
+    shows_no_zero(".card-head");
+    page.go(&format!("run/{}", id.as_str().unwrap()));
+    shows_no_zero(".attempt .figures");
 }
 
 #[test]

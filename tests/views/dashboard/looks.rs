@@ -28,18 +28,22 @@ fn axe() -> String {
     fs::read_to_string(folder.path().join(script)).unwrap()
 }
 
-/// Checks the page as it is now: in the light theme on a desktop, and in the dark one on a phone.
-/// Colours depend only on the theme, and layout only on the width.
+/// Checks the page as it is now, in each theme on a desktop and on a phone.
 #[track_caller]
 fn assert_accessible(page: &Page) {
     let serious = "axe.run({resultTypes: ['violations']}).then(({violations}) => violations
         .filter(({impact}) => impact === 'serious' || impact === 'critical')
         .map(({id, nodes}) => [id, nodes.slice(0, 3).map(node => [node.html, node.failureSummary])]))";
-    for (theme, width) in [("light", 1280), ("dark", 360)] {
+    for (theme, width) in [("light", 1280), ("dark", 1280), ("light", 360), ("dark", 360)] {
         page.prefer(theme);
         page.resize(width);
         page.wait_until("the page to fit", || page.of("html", "it.scrollWidth - it.clientWidth") == 0);
-        assert_eq!(page.evaluate(serious), json!([]), "{} in the {theme} theme", page.text("h1"));
+        assert_eq!(
+            page.evaluate(serious),
+            json!([]),
+            "{} in the {theme} theme at {width} px",
+            page.text("h1")
+        );
     }
 }
 
@@ -97,7 +101,7 @@ worktree: true
 steps:
   - {id: edit, run: echo cents > cart.txt}
   - {id: docs, needs: [edit], when: false, run: 'true'}
-  - {id: port, needs: [docs], for_each: [a, b, c], run: 'seq 99; test {{ item }} != b'}
+  - {id: port, needs: [docs], for_each: [a, b, c], run: 'seq 99; test {{ item }} = a'}
   - {id: ship, needs: [port], run: 'true'}
 ";
     pipeline(&sandbox, "job", steps);
@@ -109,5 +113,8 @@ steps:
     page.wait_for(".patch", "+cents");
     page.wait_for(".log", "99");
     page.click(".cancel > summary");
+    assert_accessible(&page);
+    page.go("inbox");
+    page.wait_for(".request .error", "99");
     assert_accessible(&page);
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use nix::sys::signal::Signal;
 use serde_json::json;
 
 use super::{Page, await_rest, pipeline, run, step};
@@ -45,6 +46,48 @@ steps:
     page.click("[data-panel='attempt 1 at build']");
     page.wait_for(&format!("{build} .log"), "in try 1");
     assert_eq!(page.errors(), json!([]));
+}
+
+#[test]
+fn the_inbox_has_an_error_in_its_lines_and_the_run_all_that_it_counts() {
+    let sandbox = Sandbox::new();
+    let steps = r#"
+steps:
+  - {id: port, for_each: [a, b, c, d, e], run: "echo no {{ item }}; seq 2; exit 1"}
+  - {id: ask, for_each: [eu, us], approval: "Ship to {{ item }}?\nIt changes prices."}
+"#;
+    pipeline(&sandbox, "job", steps);
+    let id = run(&sandbox, &["job"]);
+    let page = Page::open(&sandbox, "");
+    page.wait_for(".request", "Step port[0] failed. 4 more errors");
+    let steps = sandbox.call("run.get", json!({"run_id": id}))["steps"].take();
+    assert_eq!(page.of(".request .error pre", "it.innerText"), steps[1]["attempts"][0]["error"]);
+    assert_eq!(page.of(".request blockquote p", "it.innerText"), "Ship to eu?\nIt changes prices.");
+    assert_eq!(page.text(".request a.button"), "Review and answer 2 questions");
+
+    page.click(".request .words a");
+    page.wait_for("[data-panel='further errors']", "2 more errors");
+    assert_eq!(page.count(".trouble"), 3);
+    page.click("[data-panel='further errors']");
+    page.wait_for(".trouble .log", "no e\n1\n2\n");
+    assert_eq!((page.count(".trouble .error"), page.count(".trouble .log")), (5, 5));
+    assert_eq!(page.errors(), json!([]));
+}
+
+#[test]
+fn a_step_that_is_out_of_rounds_says_so() {
+    let sandbox = Sandbox::new();
+    let steps = "
+steps:
+  - {id: build, run: 'true'}
+  - {id: review, needs: [build], run: 'false', on_failure: {redo: build, max: 1}}
+";
+    pipeline(&sandbox, "job", steps);
+    run(&sandbox, &["job"]);
+    let page = Page::open(&sandbox, "");
+    page.wait_for(".request", "gone back to build as often as it may");
+    page.click(".request h3 a");
+    page.wait_for(".trouble", "gone back to build as often as it may");
 }
 
 #[test]
@@ -213,4 +256,20 @@ fn waiting_is_not_counted_as_work() {
         await_rest(&sandbox, &id, "completed")["active_seconds"].as_f64().unwrap_or_default().round();
     page.wait_until("the time at work", || page.figure("Time at work").starts_with(&format!("{worked}s")));
     assert!(page.figure("Time at work").ends_with("s waiting"));
+}
+
+#[test]
+fn the_time_of_a_killed_worker_is_not_given_as_known() {
+    let sandbox = Sandbox::new();
+    pipeline(&sandbox, "job", "steps:\n  - {id: talk, run: 'until test -e end; do sleep 0.05; done'}\n");
+    let mut worker = Running::start(sandbox.command(ORCHD).args(["run", "job"]));
+    let page = Page::open(&sandbox, "");
+    page.click("tbody a");
+    page.wait_for(".box.running", "talk");
+    worker.signal(Signal::SIGKILL);
+    sandbox.write("end", "");
+    page.wait_for(".next", "Its worker is gone");
+    for time in [page.figure("Time at work"), page.text(".step > summary .figures")] {
+        assert!(time.starts_with("unknown") || time.starts_with("at least"), "{time}");
+    }
 }

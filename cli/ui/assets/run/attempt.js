@@ -2,7 +2,7 @@
 
 import { call, post } from "../daemon.js";
 import { html } from "../dom.js";
-import { cost, duration, moment, sum } from "../format.js";
+import { cost, moment, sum, timeSum } from "../format.js";
 import { briefBlock } from "../parts/brief.js";
 import { block } from "../parts/copy.js";
 import { panel } from "../parts/panel.js";
@@ -17,9 +17,19 @@ import { repeatedRound } from "./tree.js";
 /** @type {Record<string, string>} */
 const hostNames = { claude: "Claude Code", codex: "Codex" };
 
-/** @param {Api.Attempt} attempt */
-export function timeOf({ started_at, ended_at }) {
-  return (ended_at ? Date.parse(ended_at) : Date.now()) - Date.parse(started_at);
+/**
+ * When a worker is killed, its attempt is ended at the last word from it, which may be long before.
+ * @param {Api.Attempt} attempt
+ */
+export const mayHaveRunLonger = ({ status }) => status === "interrupted";
+
+/** @param {Api.Attempt[]} attempts */
+export function timeOf(attempts) {
+  const spans = attempts.map(
+    ({ started_at, ended_at }) => (ended_at ? Date.parse(ended_at) : Date.now()) - Date.parse(started_at),
+  );
+  const total = spans.reduce((total, span) => total + span, 0);
+  return timeSum(total, attempts.some(mayHaveRunLonger));
 }
 
 /**
@@ -103,9 +113,9 @@ export async function attemptPanel(run, node, attempt) {
   const hasRounds = repeatedRound(node) !== null;
   const hasSpent = attempt.tokens || attempt.cost_usd || attempt.tokens_unknown || attempt.cost_unknown;
   const figures = [
-    duration(timeOf(attempt)),
-    hasSpent && `tokens ${sum(attempt.tokens ?? 0, attempt.tokens_unknown)}`,
-    hasSpent && `cost ${cost(spentBy([attempt]))}`,
+    timeOf([attempt]),
+    hasSpent && `tokens ${sum(attempt.tokens, attempt.tokens_unknown)}`,
+    hasSpent && `cost ${cost(attempt)}`,
   ];
   const summary = [
     html("b", {}, `Attempt ${attempt.number}`),
@@ -116,17 +126,4 @@ export async function attemptPanel(run, node, attempt) {
   ];
   const shown = isOpen(name, byDefault) && (await content(run, node, attempt, name));
   return panel({ name, style: "attempt", byDefault }, summary, shown);
-}
-
-/**
- * What these attempts cost. One that used tokens and has no figure in dollars makes it a lower bound.
- * @param {Api.Attempt[]} attempts
- */
-export function spentBy(attempts) {
-  const isUnknown = (/** @type {Api.Attempt} */ { cost_unknown, cost_usd, tokens, tokens_unknown }) =>
-    cost_unknown || (typeof cost_usd !== "number" && Boolean(tokens || tokens_unknown));
-  return {
-    cost_usd: attempts.reduce((total, { cost_usd }) => total + (cost_usd ?? 0), 0),
-    cost_unknown: attempts.some(isUnknown),
-  };
 }

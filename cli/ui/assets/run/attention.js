@@ -10,25 +10,39 @@ import { answerControls, nextCommands } from "./actions.js";
 import { stepAddress } from "./graph.js";
 import { logBlock } from "./log.js";
 import { wakeNote } from "./summary.js";
-import { repeatedRound, troubles } from "./tree.js";
+import { isOutOfRounds, lineage, questions, redoRule, repeatedRound, troubles } from "./tree.js";
 
 /** @import { Child } from "../dom.js" */
 /** @import { Node, Tree } from "./tree.js" */
 
 /** How many errors, and how many questions, are shown without a click. */
 const AT_FIRST = 3;
+/** Each log costs a request at each drawing. The others are in their steps' panels. */
+const MOST_LOGS = 20;
 
 /**
  * @param {string} noun
- * @param {Child[]} all
+ * @param {Node[]} nodes
+ * @param {(node: Node, index: number) => Child | Promise<Child>} draw
  */
-function firstOf(noun, all) {
-  const further = all.slice(AT_FIRST);
+async function firstOf(noun, nodes, draw) {
   const name = `further ${noun}s`;
+  const further = nodes.length - AT_FIRST;
+  const drawn = await Promise.all((further > 0 && isOpen(name) ? nodes : nodes.slice(0, AT_FIRST)).map(draw));
   return [
-    all.slice(0, AT_FIRST),
-    further.length > 0 && panel({ name }, count(further.length, `more ${noun}`), isOpen(name) && further),
+    drawn.slice(0, AT_FIRST),
+    further > 0 && panel({ name }, count(further, `more ${noun}`), drawn.slice(AT_FIRST)),
   ];
+}
+
+/**
+ * Says why a failure did not send the work back again.
+ * @param {Node} node
+ */
+export function roundsNote(node) {
+  const spent = lineage(node).find(isOutOfRounds);
+  const rule = spent && redoRule(spent);
+  return rule && html("p.words", {}, prose(`The work has gone back to \`${rule.redo}\` as often as it may.`));
 }
 
 /**
@@ -59,8 +73,9 @@ async function trouble({ run_id }, node, withLog) {
     `section.callout.trouble.${tone(status)}`,
     { key: `trouble ${id}` },
     title(node, status === "failed" ? "failed" : `is ${spaced(status)}`),
+    roundsNote(node),
     html(
-      "div.texts",
+      isCommand ? "div.texts.printed" : "div.texts",
       {},
       block("Error", error ?? "No reason was given.", { style: "error" }),
       refusals.length > 0 && block("Calls that the host refused", refusals.join("\n"), { style: "refusals" }),
@@ -80,7 +95,7 @@ function question({ run_id }, node) {
     { key: `question ${step.id} ${step.question_id}` },
     title(node, "asks for your approval"),
     paragraph(step.question ?? ""),
-    answerControls(run_id, step),
+    answerControls(run_id, node),
   );
 }
 
@@ -90,20 +105,16 @@ function question({ run_id }, node) {
  */
 export async function attention(tree, summary) {
   const { run } = tree;
-  const errors = await Promise.all(troubles(tree).map((node, index) => trouble(run, node, index < AT_FIRST)));
-  const asking = [...tree.nodes.values()].filter(
-    ({ step }) => step.question_id && step.status === "awaiting_approval",
-  );
+  const [errors, asked] = await Promise.all([
+    firstOf("error", troubles(tree), (node, index) => trouble(run, node, index < MOST_LOGS)),
+    firstOf("question", questions(tree), (node) => question(run, node)),
+  ]);
   // In these states the reason is the gist of what stands above in full.
   const reason = !["failed", "blocked", "waiting"].includes(run.status) && run.reason;
-  const [next, wakes] = [nextCommands(run), wakeNote(summary)];
+  const [next, wakes] = [nextCommands(run, run.driver), wakeNote(summary)];
   return [
-    firstOf("error", errors),
-    run.status !== "cancelled" &&
-      firstOf(
-        "question",
-        asking.map((node) => question(run, node)),
-      ),
+    errors,
+    asked,
     (reason || wakes || next) &&
       html(
         `section.next${reason ? `.callout.${summary.need === "failure" ? "bad" : tone(summary.state)}` : ""}`,

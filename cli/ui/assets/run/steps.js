@@ -1,12 +1,12 @@
 // A run's steps as panels, each with its attempts, and with its items or nested steps within it.
 
 import { html } from "../dom.js";
-import { amount, clip, cost, count, duration, spaced, sum } from "../format.js";
+import { amount, clip, cost, count, spaced, sum } from "../format.js";
 import { block } from "../parts/copy.js";
 import { panel } from "../parts/panel.js";
 import { badge, words } from "../parts/text.js";
 import { isOpen } from "../place.js";
-import { attemptPanel, inputBlock, spentBy, timeOf } from "./attempt.js";
+import { attemptPanel, inputBlock, timeOf } from "./attempt.js";
 import { tally } from "./graph.js";
 import { isStuck, itemText, leaves } from "./tree.js";
 
@@ -35,12 +35,16 @@ function summary(node) {
   const attempts = steps.flatMap((leaf) => leaf.attempts).filter(({ status }) => status !== "skipped");
   const tokens = steps.reduce((total, leaf) => total + leaf.tokens, 0);
   const areUnknown = steps.some((leaf) => leaf.tokens_unknown);
-  const spent = spentBy(attempts);
+  const spent = {
+    cost_usd: attempts.reduce((total, { cost_usd }) => total + cost_usd, 0),
+    cost_unknown: attempts.some(({ cost_unknown }) => cost_unknown),
+    tokens_unknown: areUnknown,
+  };
   const estimate = step.estimated_tokens && `about ${amount(step.estimated_tokens)} expected`;
   const isWork = node.children.length === 0 && step.kind !== "approval" && attempts.length > 0;
   const figures = [
     node.children.length === 0 && attempts.length > 1 && count(attempts.length, "attempt"),
-    isWork && duration(attempts.reduce((total, attempt) => total + timeOf(attempt), 0)),
+    isWork && timeOf(attempts),
     (tokens > 0 || areUnknown) && `tokens ${sum(tokens, areUnknown)}`,
     estimate,
     spent.cost_usd > 0 && cost(spent),

@@ -63,10 +63,28 @@ export function troubles({ nodes }) {
 }
 
 /**
+ * The steps that wait for an answer.
+ * @param {Tree} tree
+ */
+export function questions({ run, nodes }) {
+  return run.status === "cancelled" ? [] : [...nodes.values()].filter(({ step }) => step.question_id);
+}
+
+/**
  * Where the step's failure sends the work back to. An item's rule is its list's.
  * @param {Node} node
  */
 export const redoRule = ({ isItem, definition }) => (isItem ? null : (definition?.on_failure ?? null));
+
+/**
+ * Whether the step has failed in more rounds than it may send the work back.
+ * @param {Node} node
+ */
+export function isOutOfRounds(node) {
+  const failures = node.step.attempts.filter(({ status }) => status === "failed");
+  const rounds = new Set(failures.map(({ round }) => round));
+  return node.step.status === "failed" && rounds.size > (redoRule(node)?.max ?? Infinity);
+}
 
 /**
  * The step's round, if it also ran in an earlier one. A step after a loop counts rounds that never reached it.

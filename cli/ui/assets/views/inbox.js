@@ -1,53 +1,14 @@
 import { call } from "../daemon.js";
 import { html } from "../dom.js";
-import { cost, count, folderName, sum } from "../format.js";
+import { cost, count, sum } from "../format.js";
 import { commands } from "../parts/copy.js";
 import { pager } from "../parts/listing.js";
 import { table } from "../parts/table.js";
-import { badge, card, empty, heading, paragraph, prose, stats, tone, when } from "../parts/text.js";
+import { badge, card, empty, heading, stats } from "../parts/text.js";
 import { agentName, timeTaken } from "../parts/timeline.js";
 import { address, scope } from "../route.js";
-import { nextCommands } from "../run/actions.js";
-import { pullRequestLink, runLink, runTable } from "../run/summary.js";
-
-/** @type {Record<string, string>} */
-const needs = {
-  approval: "needs approval",
-  permission: "needs permission",
-  budget: "needs more budget",
-  sign_in: "needs a sign-in",
-  failure: "failed",
-  limit: "at a usage limit",
-  review: "changes requested",
-  driver: "needs resuming",
-};
-
-/** @param {Api.RunSummary} run */
-function request(run) {
-  const { run_id, need, question, reason } = run;
-  const style = tone(need === "failure" ? "failed" : "waiting");
-  const facts = [folderName(run.project), when(run.updated_at), `cost ${cost(run)}`, pullRequestLink(run)];
-  return html(
-    `li.request.${style}`,
-    { key: run_id },
-    html(
-      "div.request-head",
-      {},
-      html("h3", {}, runLink(run)),
-      html("span.badge", {}, needs[need ?? ""] ?? run.state),
-    ),
-    html(
-      "p.facts",
-      {},
-      facts.map((fact) => fact && html("span", {}, fact)),
-    ),
-    reason && !(question && need === "approval") && html("p.words.reason", {}, prose(reason)),
-    question && html("blockquote", {}, paragraph(question)),
-    // The inbox has only the start of a question, so it is answered on the run's page.
-    question && html("a.button.primary", { href: address("run", run_id) }, "Review and answer"),
-    nextCommands(run),
-  );
-}
+import { requests } from "../run/request.js";
+import { runTable } from "../run/summary.js";
 
 /**
  * @param {string} title
@@ -118,7 +79,7 @@ export async function inbox(route) {
       ],
     ),
     inbox.total > 0
-      ? card("Needs you", count(inbox.total, "run"), html("ul", {}, inbox.runs.map(request)))
+      ? card("Needs you", count(inbox.total, "run"), await requests(inbox.runs))
       : empty("Nothing needs you", advice),
     pager(inbox.total),
     runsCard("Running", "running", running),

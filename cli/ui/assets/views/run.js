@@ -1,13 +1,13 @@
 import { call } from "../daemon.js";
 import { html } from "../dom.js";
-import { amount, clip, cost, duration, folderName, sum } from "../format.js";
+import { amount, clip, cost, duration, folderName, sum, timeSum } from "../format.js";
 import { block } from "../parts/copy.js";
 import { panel } from "../parts/panel.js";
 import { badge, card, heading, stats, when } from "../parts/text.js";
 import { isArriving, isOpen, setOpen } from "../place.js";
 import { address } from "../route.js";
 import { cancelControl } from "../run/actions.js";
-import { spentBy } from "../run/attempt.js";
+import { mayHaveRunLonger } from "../run/attempt.js";
 import { attention } from "../run/attention.js";
 import { diffCard } from "../run/diff.js";
 import { graphOf } from "../run/graph.js";
@@ -28,8 +28,9 @@ function figures(run, { steps_done, steps_total }) {
   const hasEnded = ["completed", "cancelled", "failed"].includes(run.status);
   const atWork = 1000 * (run.active_seconds ?? 0) + (run.status === "running" ? sinceUpdate : 0);
   const waited = (hasEnded ? Date.parse(run.updated_at) : Date.now()) - Date.parse(run.started_at) - atWork;
+  const isPartial = run.steps.some(({ attempts }) => attempts.some(mayHaveRunLonger));
+  const waiting = waited >= 1000 ? `${isPartial ? "up to " : ""}${duration(waited)} waiting` : "";
   const rounds = Math.max(1, ...run.steps.map(({ round }) => round));
-  const isPartial = run.cost_unknown || spentBy(run.steps.flatMap(({ attempts }) => attempts)).cost_unknown;
   const tokenNote = budget.tokens
     ? `of ${amount(budget.tokens)}`
     : estimate
@@ -38,12 +39,8 @@ function figures(run, { steps_done, steps_total }) {
   return stats(
     ["Steps done", `${steps_done} of ${steps_total}`, rounds > 1 ? `round ${rounds}` : ""],
     ["Tokens", sum(run.tokens, run.tokens_unknown), tokenNote],
-    [
-      "Cost",
-      cost({ ...run, cost_unknown: isPartial }),
-      budget.usd ? `of ${cost({ cost_usd: budget.usd })}` : "",
-    ],
-    ["Time at work", duration(atWork), waited >= 1000 ? `${duration(waited)} waiting` : ""],
+    ["Cost", cost(run), budget.usd ? `of ${cost({ cost_usd: budget.usd })}` : ""],
+    ["Time at work", timeSum(atWork, isPartial), waiting],
   );
 }
 
