@@ -229,7 +229,7 @@ pub enum AnswerStatus {
     Blocked,
 }
 
-/// A change is an edit or a command.
+/// A change is an edit, or a command on a host that has other tools to read with.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct CallTally {
     pub any_ran: bool,

@@ -55,6 +55,7 @@ impl StreamReader for CodexStream {
         self.has_lost_thread |= line.contains(LOST_THREAD);
         let Some((_, error)) = line.split_once(CALL_ERROR) else { return };
         if let Some(reason) = error.strip_prefix("patch rejected: ") {
+            self.calls.any_change_was_refused = true;
             self.refuse(format!("a patch: {}", reason.split(';').next().unwrap_or(reason)));
         } else if let Some((_, rejection)) = error.split_once(r#"Rejected(\""#) {
             self.refuse(rejection.split(r#"\")"#).next().unwrap_or(rejection).to_owned());
@@ -112,12 +113,14 @@ impl CodexStream {
         let Some(description) = describe_call(item) else { return Vec::new() };
         let mut events = self.start_call(item);
         let (kind, status) = (text(&item["type"]), text(&item["status"]));
-        let is_command = kind == "command_execution";
+        // Codex also reads with commands, so only a patch shows that it has changed something.
+        let (is_command, is_patch) = (kind == "command_execution", kind == "file_change");
         if status == "declined" || (is_command && status == "failed" && item["exit_code"].is_null()) {
+            self.calls.any_change_was_refused |= is_patch;
             self.refuse(description);
         } else {
             self.calls.any_ran = true;
-            self.calls.any_change_ran |= is_command || (kind == "file_change" && status == "completed");
+            self.calls.any_change_ran |= is_patch && status == "completed";
         }
         if status == "completed" {
             self.written_files.extend(changed_paths(item).map(str::to_owned));
@@ -129,7 +132,6 @@ impl CodexStream {
     }
 
     fn refuse(&mut self, description: String) {
-        self.calls.any_change_was_refused = true;
         self.refused.push(RefusedCall { description, rules: Vec::new() });
     }
 

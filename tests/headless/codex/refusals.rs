@@ -55,7 +55,8 @@ fn an_agent_that_only_reads_changes_nothing_whatever_codex_allows_its_user() {
 fn an_agent_that_edits_stays_in_its_folder_and_commits_only_by_a_rule() {
     let lab = lab_with(ON_CODEX);
     let commit = codex_shell("echo tea > tea && git add tea && git commit -qm 'Add tea'");
-    let calls = [codex_write("../outside", "x"), codex_shell("rm -rf .claude"), codex_shell("ls"), commit];
+    let calls =
+        [codex_write("../outside", "x"), codex_shell("rm -rf .claude"), codex_write("inside", "x"), commit];
     lab.script_codex("TASK", calls.into_iter().chain([done()]));
 
     let run = work(&lab, &["run", "job", "TASK"], 0);
@@ -70,6 +71,19 @@ fn an_agent_that_edits_stays_in_its_folder_and_commits_only_by_a_rule() {
 
     work(&lab, &["run", "job", "TASK", "--allow-tool", "Bash(git commit:*)"], 0);
     assert_eq!(lab.git(&["log", "--format=%s"]), "Add tea\nStart\n");
+}
+
+#[test]
+fn reading_does_not_make_up_for_a_refused_patch() {
+    let lab = lab_with(ON_CODEX);
+    lab.script_codex("PATCH", [codex_shell("ls"), codex_write("../outside", "x"), codex_shell("ls"), done()]);
+    lab.script_codex("COMMAND", [codex_shell("rm -rf .claude"), codex_shell("ls"), done()]);
+
+    let run = work(&lab, &["run", "job", "PATCH"], WAITS);
+
+    assert_eq!(run["need"], "permission");
+    assert_holds(error(&run, "build"), &["a patch: writing outside of the project"]);
+    assert_eq!(history(&work(&lab, &["run", "job", "COMMAND"], 0)), "build: completed");
 }
 
 #[test]
