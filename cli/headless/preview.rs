@@ -112,7 +112,8 @@ fn permissions(agents: &AgentTerms) -> Vec<String> {
     }
     for host in hosts.into_iter().filter(|host| !takes_rules(host)) {
         lines.push(format!(
-            "Permissions on {}: any command, in its sandbox. That is read-only for an agent that cannot edit.",
+            "Permissions on {}: any command, in its sandbox. That is read-only for an agent whose tools or \
+             permission mode allow no edits.",
             headless_host(host).name()
         ));
     }

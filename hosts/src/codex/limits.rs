@@ -10,6 +10,8 @@ use crate::values::{items, text};
 /// Apps and plugins bring tools that act outside the sandbox.
 pub const WITHOUT_EXTENSIONS: [&str; 2] = ["--disable=apps", "--disable=plugins"];
 const SERVER_PREFIX: &str = "mcp__";
+const EDITING_TOOLS: [&str; 2] = ["Write", "Edit"];
+const ACCEPT_EDITS: &str = "acceptEdits";
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Access {
@@ -19,10 +21,20 @@ pub struct Access {
 }
 
 impl Access {
+    /// The most that any run can give the agent.
+    pub fn widest(limits: &AgentLimits) -> Self {
+        Self::of(limits, &Permissions { mode: ACCEPT_EDITS.to_owned(), ..Permissions::default() })
+    }
+
     pub fn of(limits: &AgentLimits, permissions: &Permissions) -> Self {
-        let only_plans = agent::permission_mode(limits, &permissions.mode) == "plan";
+        let allows_edits = match agent::permission_mode(limits, &permissions.mode) {
+            "plan" => false,
+            ACCEPT_EDITS | "auto" | "bypassPermissions" => true,
+            // A rule for some paths does not count, since the sandbox would open the whole folder.
+            _ => agent::names(&json!(permissions.rules)).iter().any(|rule| EDITING_TOOLS.contains(&&**rule)),
+        };
         Self {
-            may_edit: !only_plans && has_any(limits, &["Write", "Edit"]),
+            may_edit: allows_edits && has_any(limits, &EDITING_TOOLS),
             has_shell: has_any(limits, &["Bash", "Read", "Grep", "Glob"]),
         }
     }
@@ -46,7 +58,7 @@ pub fn objection(step: &Step, limits: &AgentLimits) -> Option<(&'static str, Str
     if let Some(rule) = agent::disallowed_tools(limits).iter().find(|entry| entry.contains('(')) {
         return Some(("agent", format!("Codex cannot keep `{rule}` in the `disallowedTools` of {name}")));
     }
-    let access = Access::of(limits, &Permissions::default());
+    let access = Access::widest(limits);
     if access.may_edit && access.has_shell && !agent::has_tool(limits, "Bash") {
         let key = if step.tools.is_some() { "tools" } else { "agent" };
         let reason =

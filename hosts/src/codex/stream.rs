@@ -12,8 +12,8 @@ use crate::values::{items, plain, sum, text};
 /// In the line on standard error about a tool call that failed before it ran.
 const CALL_ERROR: &str = "tools::router: error=";
 const LOST_THREAD: &str = "no rollout found";
-const ABOUT_REFUSALS: &str = "Codex writes only in the step's folder, and only if the agent's tools let it edit. \
-    No permission rule changes that. The step's log has its reasons.";
+const ABOUT_REFUSALS: &str = "Codex writes only in the step's folder, and only if both the agent's tools and \
+    the run's permission mode let it edit. The step's log has its reasons.";
 
 #[derive(Default)]
 pub struct CodexStream {

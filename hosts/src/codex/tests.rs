@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::faults::status_of;
 use super::limits::{Access, flags, objection};
 use super::stream::CodexStream;
-use crate::headless::{AgentLimits, EndStatus, Permissions, StreamReader};
+use crate::headless::{AgentLimits, EndStatus, StreamReader};
 
 fn now() -> Zoned {
     "2026-12-25T19:24:00Z".parse::<jiff::Timestamp>().unwrap().to_zoned(TimeZone::fixed(offset(9)))
@@ -67,7 +67,7 @@ fn an_agents_tools_choose_its_sandbox_or_are_refused() {
         (json!({"hooks": {}}), None),
     ] {
         let limits = limits(fields.clone());
-        let access = Access::of(&limits, &Permissions::default());
+        let access = Access::widest(&limits);
         let is_kept = objection(&Step::default(), &limits).is_none();
         assert_eq!(is_kept.then_some((access.may_edit, access.has_shell)), expected, "{fields}");
     }
@@ -77,7 +77,7 @@ fn an_agents_tools_choose_its_sandbox_or_are_refused() {
 fn an_agent_keeps_only_the_servers_that_its_tools_name() {
     let limits = limits(json!({"tools": "Read, mcp__docs, mcp__git__log"}));
     let servers = json!([{"name": "docs"}, {"name": "git"}, {"name": "doc"}]).to_string();
-    let flags = flags(Access::of(&limits, &Permissions::default()), &limits, &servers);
+    let flags = flags(Access::widest(&limits), &limits, &servers);
     let expected = r#"--config=mcp_servers={"git"={enabled_tools=["log"]},"doc"={enabled=false}}"#;
     assert_eq!(flags.last().unwrap(), expected);
 }

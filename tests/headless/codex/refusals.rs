@@ -74,6 +74,23 @@ fn an_agent_that_edits_stays_in_its_folder_and_commits_only_by_a_rule() {
 }
 
 #[test]
+fn a_mode_that_allows_no_edits_is_not_widened() {
+    let lab = lab_with(ON_CODEX);
+    lab.script_codex("TASK", [codex_shell("touch by-shell"), codex_write("by-patch", "x"), done()]);
+    let made = || ["by-shell", "by-patch"].map(|file| lab.project.join(file).exists());
+    let run_in = |mode: &str, rule: &str, code| {
+        work(&lab, &["run", "job", "TASK", "--permission-mode", mode, "--allow-tool", rule], code)
+    };
+
+    for (mode, rule) in [("dontAsk", "Edit(docs/**)"), ("Plan", "Read"), ("plan", "Edit")] {
+        assert_holds(error(&run_in(mode, rule, WAITS), "build"), &["permission mode"]);
+        assert_eq!(made(), [false; 2], "{mode}");
+    }
+    run_in("default", "Edit", 0);
+    assert_eq!(made(), [true; 2]);
+}
+
+#[test]
 fn reading_does_not_make_up_for_a_refused_patch() {
     let lab = lab_with(ON_CODEX);
     lab.script_codex("PATCH", [codex_shell("ls"), codex_write("../outside", "x"), codex_shell("ls"), done()]);
