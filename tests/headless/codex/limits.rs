@@ -83,3 +83,20 @@ fn a_cap_in_tokens_holds_between_steps() {
     let run = work(&lab, &["run", "job", "--budget-tokens", "100"], WAITS);
     assert_eq!((history(&run), &run["need"]), ("build: completed; more:".to_owned(), &json!("budget")));
 }
+
+#[test]
+fn a_resume_takes_a_cap_in_dollars_only_if_no_round_can_lead_back_to_codex() {
+    for (rule, is_refused) in [(", on_failure: {redo: build, max: 1}", true), ("", false)] {
+        let lab = lab_with(&format!(
+            "{ON_CODEX}  - {{id: ask, needs: [build], approval: 'Go on?'}}\n  \
+             - {{id: test, needs: [ask], run: 'false'{rule}}}\n"
+        ));
+        let run = work(&lab, &["run", "job"], WAITS);
+
+        let resumed = lab.try_orchd(&["resume", id(&run), "--budget-usd", "5"]);
+
+        let said = String::from_utf8(resumed.stderr).unwrap();
+        assert_eq!(said.contains("`build` cannot run on `codex`"), is_refused, "{said}");
+        assert_eq!(get(&lab, id(&run))["budget"]["usd"].is_null(), is_refused);
+    }
+}

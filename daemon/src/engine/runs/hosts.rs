@@ -29,13 +29,23 @@ pub fn plan(run: &mut Run, facts: &Facts, chosen: Option<Host>) -> Result<()> {
     }
     for WrittenStep { key, step } in run.unfinished_model_steps() {
         let host = step.host.unwrap_or(plan.usual);
-        let of_limits = host_objection(host, step, facts.catalog()?).map(|(_, reason)| reason);
-        if let Some(reason) = of_limits.or_else(|| objection_to_cap(host)) {
-            return Err(Error::Invalid(format!("step `{key}` cannot run on `{host}`: {reason}")));
+        if let Some((_, reason)) = host_objection(host, step, facts.catalog()?) {
+            return Err(refusal(&key, host, &reason));
+        }
+    }
+    // A worker checks a step's other limits again when a round comes back to it. A cap cannot be taken off then.
+    for WrittenStep { key, step } in run.model_steps_that_may_run() {
+        let host = step.host.unwrap_or(plan.usual);
+        if let Some(reason) = objection_to_cap(host) {
+            return Err(refusal(&key, host, &reason));
         }
     }
     run.progress.hosts = plan;
     Ok(())
+}
+
+fn refusal(key: &str, host: Host, reason: &str) -> Error {
+    Error::Invalid(format!("step `{key}` cannot run on `{host}`: {reason}"))
 }
 
 /// Whether hosts do its steps, and not a conversation or a stub file.

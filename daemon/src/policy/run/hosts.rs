@@ -57,13 +57,42 @@ impl Run {
 
     /// Those of them that are still to be done.
     pub fn unfinished_model_steps(&self) -> Vec<WrittenStep<'_>> {
+        self.model_steps_to_do(&BTreeSet::new())
+    }
+
+    /// Those, and the finished ones to which a later failure would send the work back.
+    pub fn model_steps_that_may_run(&self) -> Vec<WrittenStep<'_>> {
+        let mut redone = BTreeSet::new();
+        // A step that is done again may fail in its turn, and send the work further back.
+        loop {
+            let known = redone.len();
+            for index in self.steps() {
+                if self.is_to_do(index, &redone)
+                    && let Some(rule) = self.nodes[index].on_failure()
+                    && let Some(target) = self.sibling(index, &rule.redo)
+                {
+                    redone.insert(target);
+                    redone.extend(self.descendants(target));
+                }
+            }
+            if redone.len() == known {
+                return self.model_steps_to_do(&redone);
+            }
+        }
+    }
+
+    fn is_to_do(&self, index: NodeIndex, redone: &BTreeSet<NodeIndex>) -> bool {
+        let is_done = |outer: NodeIndex| {
+            matches!(self.nodes[outer].standing.status, StepStatus::Completed | StepStatus::Skipped)
+        };
+        !self.lineage(index).any(is_done) || self.lineage(index).any(|outer| redone.contains(&outer))
+    }
+
+    fn model_steps_to_do(&self, redone: &BTreeSet<NodeIndex>) -> Vec<WrittenStep<'_>> {
         let mut keys = BTreeSet::new();
         for index in self.steps() {
             let node = &self.nodes[index];
-            let is_done = |outer: NodeIndex| {
-                matches!(self.nodes[outer].standing.status, StepStatus::Completed | StepStatus::Skipped)
-            };
-            if self.lineage(index).any(is_done) {
+            if !self.is_to_do(index, redone) {
                 continue;
             }
             keys.insert(self.key_of(index));
