@@ -65,6 +65,8 @@ pub trait HeadlessHost: Sync {
 pub struct Abilities {
     /// It tells what its work costs, and stops at a cap.
     pub counts_dollars: bool,
+    /// It tells its tokens after each reply, so that it can be stopped at a cap.
+    pub counts_tokens_as_it_works: bool,
     /// It reads the user's and the project's files of rules by itself.
     pub reads_rules: bool,
     /// Permission rules and modes say what an agent may do. Otherwise only its sandbox does.

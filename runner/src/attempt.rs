@@ -45,6 +45,17 @@ impl ClaimedStep<'_> {
             *outcome = answer;
             return Ok(());
         }
+        if self.claim.kind.asks_a_model()
+            && context.run.budget.tokens.is_some()
+            && !context.host().abilities().counts_tokens_as_it_works
+        {
+            context.worker.reporter.notice(&format!(
+                "{}: {} tells its tokens only when it has answered, so this step can pass the cap on tokens. \
+                 Only its timeout stops it sooner.",
+                self.id,
+                context.host().name()
+            ));
+        }
         if let Some((workflow, run)) = &self.built_in {
             return workflow.perform(context, run, outcome);
         }

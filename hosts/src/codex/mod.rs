@@ -46,6 +46,7 @@ impl HeadlessHost for Codex {
     fn abilities(&self) -> Abilities {
         Abilities {
             counts_dollars: false,
+            counts_tokens_as_it_works: false,
             reads_rules: false,
             takes_permission_rules: false,
             has_slash_commands: false,

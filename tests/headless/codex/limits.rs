@@ -80,7 +80,10 @@ fn a_missing_or_old_codex_stops_the_run_before_its_first_step_and_doctor_says_so
 fn a_cap_in_tokens_holds_between_steps() {
     let lab =
         lab_with(&format!("{ON_CODEX}  - {{id: more, needs: [build], agent: generalist, host: codex}}\n"));
-    let run = work(&lab, &["run", "job", "--budget-tokens", "100"], WAITS);
+    let output = lab.try_orchd(&["run", "job", "--budget-tokens", "100"]);
+    let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    assert_holds(&said, &["build: Codex tells its tokens only when it has answered"]);
+    let run = get(&lab, id(&latest_run(&lab)));
     assert_eq!((history(&run), &run["need"]), ("build: completed; more:".to_owned(), &json!("budget")));
 }
 

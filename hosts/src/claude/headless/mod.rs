@@ -34,6 +34,7 @@ impl HeadlessHost for ClaudeCode {
     fn abilities(&self) -> Abilities {
         Abilities {
             counts_dollars: true,
+            counts_tokens_as_it_works: true,
             reads_rules: true,
             takes_permission_rules: true,
             has_slash_commands: true,
