@@ -155,9 +155,9 @@ fn literal(text: &str) -> String {
 
 pub fn caps(budget: Budget) -> String {
     let caps =
-        [(budget.tokens, "tokens"), (budget.spawns.map(u64::from), "spawns"), (budget.seconds, "seconds")];
+        [(budget.tokens, "token"), (budget.spawns.map(u64::from), "spawn"), (budget.seconds, "second")];
     let mut caps: Vec<_> =
-        caps.into_iter().filter_map(|(cap, unit)| Some(format!("{} {unit}", cap?))).collect();
+        caps.into_iter().filter_map(|(cap, unit)| Some(count(cap? as usize, unit))).collect();
     caps.extend(budget.usd.map(|usd| format!("${usd:.2}")));
     caps.join(", ")
 }

@@ -155,7 +155,7 @@ fn a_stop_with_steps_ready_is_reminded_within_the_loops_limits() {
 #[test]
 fn at_a_cap_the_next_spawn_is_refused_and_the_run_pauses() {
     for (flag, unit) in
-        [("--budget 1k", "1000 tokens"), ("--max-spawns 1", "1 spawns"), ("--max-seconds 1", "1 seconds")]
+        [("--budget 1k", "1000 tokens"), ("--max-spawns 1", "1 spawn ("), ("--max-seconds 1", "1 second (")]
     {
         let sandbox = with_diamond();
         let player = Player::new(&sandbox);

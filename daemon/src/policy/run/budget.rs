@@ -59,12 +59,13 @@ impl ReachedCap {
 
 impl fmt::Display for ReachedCap {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Tokens { cap, used } => write!(formatter, "{cap} tokens ({used} used)"),
-            Self::Spawns { cap, used } => write!(formatter, "{cap} spawns ({used} used)"),
-            Self::Seconds { cap, used } => write!(formatter, "{cap} seconds ({used} used)"),
-            Self::Dollars { cap, used } => write!(formatter, "${cap} (${used:.2} used)"),
-        }
+        let (cap, used, unit) = match *self {
+            Self::Tokens { cap, used } => (cap, used, "token"),
+            Self::Spawns { cap, used } => (cap.into(), used.into(), "spawn"),
+            Self::Seconds { cap, used } => (cap, used, "second"),
+            Self::Dollars { cap, used } => return write!(formatter, "${cap} (${used:.2} used)"),
+        };
+        write!(formatter, "{cap} {unit}{} ({used} used)", if cap == 1 { "" } else { "s" })
     }
 }
 
