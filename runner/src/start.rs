@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use anyhow::ensure;
 use orchd_proto::pipeline::Pipeline;
 use orchd_proto::rpc::{AgentList, Outline, PipelineGet, RunOutline, RunStart};
 use orchd_proto::settings::Runs;
@@ -55,7 +56,9 @@ fn check(daemon: &mut Daemon, request: &StartRequest) -> anyhow::Result<Checked>
     workflows::take_base_from_vars(input, &request.drive.vars, &mut settings);
     let children = Children::new()?;
     let commands = CommandRunner::new(&children, &settings, request.cwd.clone());
-    let workflow = workflows::preflight(input, &commands, request)?;
+    check_flags(request, input)?;
+    let workflow =
+        workflows::preflight(input, &commands, &request.task, request.force, request.label.as_deref())?;
     if let Some(workflow) = workflow.as_deref() {
         workflows::check_start(workflow, &request.drive.vars, request.drive.options.base.as_deref())?;
         workflows::check_not_queued(daemon, &request.cwd, workflow)?;
@@ -64,6 +67,20 @@ fn check(daemon: &mut Daemon, request: &StartRequest) -> anyhow::Result<Checked>
     trees::check_start(&pipeline, has_workflow, &commands, &mut options, &request.drive.vars)?;
     let preparation = trees::preview(&pipeline, has_workflow, &commands, &options, &request.task)?;
     Ok(Checked { pipeline, settings, workflow, children, options, preparation })
+}
+
+/// Refuses a flag that the pipeline would not use.
+fn check_flags(request: &StartRequest, input: Option<Input>) -> anyhow::Result<()> {
+    let pipeline = &request.pipeline;
+    ensure!(
+        request.label.is_none() || input == Some(Input::Issue),
+        "{pipeline} reads no issue, so it takes no --label"
+    );
+    ensure!(
+        !request.draft || matches!(input, Some(Input::Issue | Input::Task)),
+        "{pipeline} opens no pull request, so it takes no --draft"
+    );
+    Ok(())
 }
 
 /// Makes the checks and tells what the run would do. It creates nothing.

@@ -13,7 +13,6 @@ use crate::daemon::Daemon;
 use crate::issue::IssueWorkflow;
 use crate::process::CommandRunner;
 use crate::pull_request::PullWorkflow;
-use crate::start::StartRequest;
 use crate::text::one_line;
 use crate::workflow::{Fields, Workflow};
 
@@ -70,18 +69,10 @@ pub fn take_base_from_vars(input: Option<Input>, vars: &Fields, settings: &mut R
 pub fn preflight(
     input: Option<Input>,
     commands: &CommandRunner,
-    request: &StartRequest,
+    task: &str,
+    force: bool,
+    label: Option<&str>,
 ) -> anyhow::Result<Option<Box<dyn Workflow>>> {
-    let (pipeline, task, force) = (&request.pipeline, &request.task, request.force);
-    let label = request.label.as_deref();
-    ensure!(
-        label.is_none() || input == Some(Input::Issue),
-        "{pipeline} reads no issue, so it takes no --label"
-    );
-    ensure!(
-        !request.draft || matches!(input, Some(Input::Issue | Input::Task)),
-        "{pipeline} opens no pull request, so it takes no --draft"
-    );
     let workflow: Box<dyn Workflow> = match input {
         None => return Ok(None),
         Some(Input::PullRequest) => Box::new(PullWorkflow::preflight(commands, task, force)?),
