@@ -1,10 +1,10 @@
 //! Looks at the labelled issues, now and then.
 
 use std::collections::HashMap;
+use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::{Duration, Instant};
-use std::{env, fs};
 
 use anyhow::{Context, bail, ensure};
 use jiff::Timestamp;
@@ -17,7 +17,7 @@ use super::taken::{Stage, Start, TakenList};
 use crate::daemon::Daemon;
 use crate::github::{Cache, Checkout, GitHub, Issue, Trust, check_label, escaped};
 use crate::issue::open_dependencies;
-use crate::process::{Children, CommandRunner};
+use crate::process::{Children, CommandRunner, own_program};
 use crate::text::{one_line, sanitized};
 use crate::workflows::Input;
 
@@ -225,7 +225,7 @@ impl<'a> Tracker<'a> {
         let trust = Trust::new(github, &self.settings.trusted_bots)?;
         check_label(github, &trust, &self.repository, issue, label)?;
 
-        let mut command = Command::new(env::current_exe()?);
+        let mut command = Command::new(own_program()?);
         command.args(["run", "--queue"]);
         if self.reads_the_issue {
             // The preflight reads the issue anew, so it checks the label against the text that it keeps.
@@ -254,7 +254,7 @@ fn settle(
     // A run is made first, and then joins the queue.
     let has_begun = run.steps.iter().any(|step| !step.attempts.is_empty());
     if !run.queued && !has_begun && !run.status.has_ended() {
-        let mut resume = Command::new(env::current_exe()?);
+        let mut resume = Command::new(own_program()?);
         let ended = commands.capture(resume.args(["resume", "--queue", &run.run_id]))?;
         ensure!(ended.status.success(), "cannot queue {}: {}", run.run_id, ended.stderr.trim());
     }
