@@ -30,7 +30,7 @@ const DESCRIBED_CHECKS: usize = 5;
 struct Waiting {
     commit: String,
     waiting_since: Timestamp,
-    /// When its checks were first seen to have passed.
+    /// Since when its checks have been seen to pass.
     passed_since: Option<Timestamp>,
 }
 
@@ -115,7 +115,13 @@ fn watch(step: &PullStep, outcome: &mut Outcome) -> anyhow::Result<Look> {
         let waited = Duration::try_from(now.duration_since(waiting.waiting_since)).unwrap_or_default();
         let what = match judge(step, &commands, &github, &look, waited)? {
             Verdict::Known => return Ok(look),
-            Verdict::WaitsFor(what) => what,
+            Verdict::WaitsFor(what) => {
+                // A check that is run again starts the wait for the merge state anew.
+                if !look.checks.running.is_empty() {
+                    waiting.passed_since = None;
+                }
+                what
+            }
             Verdict::Passed => match merge_state::standing(&github, target, &look.pull, &look.discussion)? {
                 Standing::LeftToPeople(hindrances) => {
                     look.hindrances = hindrances;
