@@ -19,7 +19,9 @@ fn a_push_replaces_the_runs_own_commits_but_not_somebody_elses() {
     shop.git(&["switch", "-q", "--detach", BRANCH]);
     shop.write("tax.txt", "tax");
     shop.git(&["add", "tax.txt"]);
-    shop.git(&["commit", "-qm", "fix(cart): add tax"]);
+    let as_colleague = [("GIT_COMMITTER_EMAIL", "colleague@example.com")];
+    let commit = ["commit", "-qm", "fix(cart): add tax"];
+    assert!(shop.command("git").args(commit).envs(as_colleague).status().unwrap().success());
     shop.git(&["push", "-q", "origin", &format!("HEAD:{BRANCH}")]);
     shop.script(BUILD, [write("tip.txt", "tip"), answer(json!({}))]);
     let run = work(&shop, &rebuild, WAITS);
@@ -29,6 +31,12 @@ fn a_push_replaces_the_runs_own_commits_but_not_somebody_elses() {
     paste(&shop, &run["next"][0], 0);
     assert_holds(&pushed(), &["feat(issue-228): Add a cart\nfix(cart): add tax\n"]);
     assert_eq!(shop.github.data().pulls.len(), 1);
+
+    // The commit has now been in the worktree, and it is still not the run's to replace.
+    let before = pushed();
+    shop.script(BUILD, [bash("git reset --soft HEAD~2"), answer(json!({}))]);
+    assert_holds(error(&work(&shop, &rebuild, WAITS), "pr"), &["has commits that the worktree lacks"]);
+    assert_eq!(pushed(), before);
 }
 
 #[test]

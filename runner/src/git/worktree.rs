@@ -8,7 +8,7 @@ use anyhow::{bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::base::Base;
-use super::commands::{common_dir, git, git_path, has_branch, paths, succeeds};
+use super::commands::{common_dir, git, git_path, has_branch, lookup, paths, succeeds};
 use super::copy::copy_missing;
 use super::ledger::Ledger;
 use super::lock::RepositoryLock;
@@ -106,6 +106,9 @@ impl Worktree {
         let branch = self.branch.as_str();
         // A lease alone would refuse even a fast-forward in a clone that tracks only one branch.
         for force in [&[][..], &["--force-with-lease", "--force-if-includes"]] {
+            if !force.is_empty() && self.has_lost_others_commits(inside, remote)? {
+                break;
+            }
             match git(inside, &[&["push", "--quiet"], force, &[remote, branch]].concat()) {
                 Ok(_) => return self.set_upstream(inside, remote),
                 Err(error) if error.to_string().contains("! [rejected]") => {}
@@ -117,6 +120,14 @@ impl Worktree {
              git -C {} pull --rebase {remote} {branch}",
             quoted(&self.path)
         )))
+    }
+
+    /// git's own guards let a push replace any commit that the branch once held, also one that was taken in.
+    fn has_lost_others_commits(&self, inside: &CommandRunner, remote: &str) -> anyhow::Result<bool> {
+        let lost = format!("HEAD..refs/remotes/{remote}/{}", self.branch);
+        let addresses = lookup(inside, &["log", "--no-show-signature", "--format=<%ce>", &lost, "--"])?;
+        let own = git(inside, &["var", "GIT_COMMITTER_IDENT"])?;
+        Ok(addresses.unwrap_or_default().lines().any(|address| !own.contains(address)))
     }
 
     /// It is no part of the push, so that other workers need not wait for the network or a slow hook.
