@@ -1,9 +1,9 @@
 //! Steps that give no structured output, and projects with commands of their own.
 
-use super::github::SITE;
+use super::github::{Fault, SITE};
 use super::shop::*;
 use super::*;
-use crate::lab::{Gate, call, say};
+use crate::lab::{Gate, call, say, text_of, turn};
 
 #[test]
 fn a_projects_own_commands_replace_the_prompts_and_their_results_are_found() {
@@ -42,6 +42,54 @@ fn a_projects_own_commands_replace_the_prompts_and_their_results_are_found() {
     assert_eq!(shop.git(&["log", "-1", "--format=%s", branch]), "fix(issue-228): Add a cart\n");
     assert_eq!(shop.github.data().reviews.len(), 1);
     assert!(shop.requests(PLAN).is_empty() && shop.requests(REVIEW).is_empty());
+}
+
+#[test]
+fn a_review_with_no_verdict_is_asked_for_one_and_keeps_its_findings() {
+    let shop = Shop::new();
+    // The host asks for structured output too, so the number of turns is not known.
+    let reviewer = || {
+        turn(|request| match text_of(&request["messages"]).contains("your review states no verdict") {
+            false => say("STATUS: DONE\nNo blocking issues found - approved.\n- Tidy the total."),
+            true => say("STATUS: DONE\nVerdict: approved"),
+        })
+    };
+    shop.script(REVIEW, std::iter::repeat_with(reviewer).take(20));
+
+    let run = work(&shop, &START, 0);
+
+    assert_eq!(history(&run), ALL_ONCE);
+    let state = state(&run);
+    assert_eq!(json!([state["review_status"], state["comment_count"]]), json!(["approved", 1]));
+    assert_holds(&shop.sent_to(REVIEW), &["- Tidy the total.", "your review states no verdict"]);
+    let github = shop.github.data();
+    assert_eq!(github.reviews.len(), 1);
+    assert_holds(
+        github.reviews[0]["body"].as_str().unwrap(),
+        &["**Verdict: approved**", "- Tidy the total."],
+    );
+}
+
+#[test]
+fn whoever_else_opens_the_pull_request_gives_no_verdict_and_causes_no_second_review() {
+    let shop = Shop::new();
+    let [pushed, opened] = [Gate::new(), Gate::new()];
+    shop.script(PR, [pushed.open_then(opened.wait_then(answer(json!({}))))]);
+    shop.script(REVIEW, [say("I read the diff.")]);
+
+    let worker = begin(&shop, &START);
+    pushed.wait();
+    shop.github.data().add_pull(BRANCH, &json!("Mine"), &json!(null));
+    shop.github.data().set_author(0, "stranger");
+    shop.github.data().review("stranger", "COMMENTED", "Verdict: approved");
+    opened.open();
+    let run = result(worker.wait_with_output().unwrap(), FAILED);
+    assert_eq!(state(&run)["review_status"], "incomplete");
+
+    shop.mend(REVIEW);
+    shop.github.data().faults.push(("POST", "/reviews", Fault::LoseReply));
+    paste(&shop, &run["next"][0], 0);
+    assert_eq!(shop.github.data().reviews.len(), 2);
 }
 
 #[test]

@@ -66,11 +66,14 @@ impl<'a> Trust<'a> {
         }
     }
 
+    /// An app cannot ask for its own login.
+    pub fn may_be_this_app(&self, author: &Author) -> bool {
+        self.viewer.is_none() && author.user.as_ref().is_some_and(User::is_bot)
+    }
+
     /// What follows the marker in one of orchd's posts. A stranger's imitation does not count.
     pub fn own_mark<'t>(&self, author: &Author, body: &'t str) -> Option<&'t str> {
-        // An app cannot ask for its own login.
-        let may_be_this_app = self.viewer.is_none() && author.user.as_ref().is_some_and(User::is_bot);
-        if !self.is_viewer(author) && !self.trusts(author) && !may_be_this_app {
+        if !self.is_viewer(author) && !self.trusts(author) && !self.may_be_this_app(author) {
             return None;
         }
         Some(body.trim_end().lines().last()?.strip_prefix(MARKER)?.strip_suffix("-->")?.trim())

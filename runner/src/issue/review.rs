@@ -1,5 +1,7 @@
 //! `issue.review`: finds the step's verdict, and posts it once.
 
+use std::cell::OnceCell;
+
 use anyhow::{Context, bail};
 use orchd_proto::rpc::{Obstacle, Outcome};
 use serde_json::{Value, json};
@@ -15,11 +17,16 @@ use crate::github::{MARKER, Pull, Review, Trust, postable};
 use crate::uses::add_output;
 
 const VERDICTS: [&str; 3] = [APPROVED, CHANGES_REQUESTED, COMMENTED];
+const ASK_FOR_VERDICT: &str = "orchd: your review states no verdict. Your findings are kept, so do not repeat \
+    them, review again or post anything. State your status as before, and give your verdict as `review_status` \
+    or on a line of its own: `Verdict: approved`, `Verdict: changes requested` or `Verdict: commented`. If \
+    something must change before the merge, the verdict is changes requested.";
 
 /// The commit of a pull request that the step reviews.
 struct ReviewTarget<'a> {
     step: &'a IssueStep<'a>,
     pull: Pull,
+    trust: Trust<'a>,
     /// The API's path to the pull request's reviews.
     path: String,
     commit: String,
@@ -63,24 +70,41 @@ fn find_verdict(step: &IssueStep, outcome: &mut Outcome) -> anyhow::Result<Value
 }
 
 fn review(target: &ReviewTarget, outcome: &mut Outcome) -> anyhow::Result<Value> {
-    slash::ask(target.step, &target.pull.number.to_string(), outcome)?;
+    let findings_before_question = OnceCell::new();
+    let ask_for_verdict = |outcome: &Outcome| {
+        let said = slash::given_output(target.step, outcome).unwrap_or_default();
+        if given_verdict(&said, &outcome.report).is_some()
+            || target.latest_on_github()?.as_ref().and_then(verdict_of).is_some()
+        {
+            return Ok(None);
+        }
+        findings_before_question.get_or_init(|| given_findings(&said, &outcome.report).to_owned());
+        Ok(Some(ASK_FOR_VERDICT))
+    };
+    slash::ask_and_follow_up(target.step, &target.pull.number.to_string(), Some(&ask_for_verdict), outcome)?;
 
     let said = outcome.output.clone().unwrap_or_default();
-    let Some(verdict) = named_verdict(&said).or_else(|| prose::verdict(&outcome.report)) else {
+    let verdict = given_verdict(&said, &outcome.report);
+    let mut findings = given_findings(&said, &outcome.report).to_owned();
+    if let Some(earlier) = findings_before_question.get().filter(|earlier| !findings.contains(*earlier)) {
+        findings = format!("{earlier}\n\n{findings}");
+        outcome.report = findings.clone();
+    }
+    let Some(verdict) = verdict else {
         if let Some(result) = target.on_github()? {
             return Ok(result);
         }
         add_output(outcome, json!({"review_status": "incomplete"}));
         bail!(StepError::Failed {
             message: format!(
-                "the review is incomplete: it gave no verdict. A verdict is a line such as \
-                 `Verdict: approved`, with one of {}.",
+                "the review is incomplete: it gave no verdict, although it was asked for one. A verdict is a \
+                 line such as `Verdict: approved`, with one of {}.",
                 VERDICTS.join(", ")
             ),
             obstacle: Phase::Review.retry_or_by_hand(),
         });
     };
-    let findings = postable(said["findings"].as_str().unwrap_or(&outcome.report));
+    let findings = postable(&findings);
     let count = said["comment_count"].as_u64().unwrap_or_else(|| prose::list_items(&findings));
     let (verdict, findings) = target.heed_objections(verdict, findings)?;
     target.post(verdict, count, &findings)?;
@@ -90,6 +114,23 @@ fn review(target: &ReviewTarget, outcome: &mut Outcome) -> anyhow::Result<Value>
 pub fn by_hand(given: &Value) -> anyhow::Result<Value> {
     let verdict = named_verdict(given).with_context(|| format!("give one of {}", VERDICTS.join(", ")))?;
     Ok(json!({"review_status": verdict, "comment_count": given["comment_count"].as_u64().unwrap_or(0)}))
+}
+
+fn given_verdict(output: &Value, report: &str) -> Option<&'static str> {
+    named_verdict(output).or_else(|| prose::verdict(report))
+}
+
+fn given_findings<'a>(output: &'a Value, report: &'a str) -> &'a str {
+    output["findings"].as_str().unwrap_or(report)
+}
+
+/// An author can only comment, so a comment's verdict is in its text.
+fn verdict_of(review: &Review) -> Option<&'static str> {
+    match review.state.as_str() {
+        "APPROVED" => Some(APPROVED),
+        "CHANGES_REQUESTED" => Some(CHANGES_REQUESTED),
+        _ => prose::verdict(&review.body),
+    }
 }
 
 fn named_verdict(output: &Value) -> Option<&'static str> {
@@ -113,7 +154,8 @@ impl<'a> ReviewTarget<'a> {
         let round = own.flat_map(reviews_by).count();
         let marker = format!("{MARKER}{} {step_id} {round} {commit} ", step.run.run_id);
         let path = format!("repos/{}/pulls/{}/reviews", ticket.repository, pull.number);
-        Ok(Self { step, pull, path, commit, marker })
+        let trust = Trust::new(&step.github(), &step.commands.settings.trusted_bots)?;
+        Ok(Self { step, pull, trust, path, commit, marker })
     }
 
     /// Nothing is approved over a person's request for changes, which only they can withdraw.
@@ -138,14 +180,14 @@ impl<'a> ReviewTarget<'a> {
     /// This review's result, if an earlier attempt got as far as posting it.
     fn posted(&self) -> anyhow::Result<Option<Value>> {
         let reviews: Vec<Review> = self.step.github().list(&self.path)?;
-        Ok(reviews.into_iter().filter(|review| review.author.login() == self.pull.author.login()).find_map(
-            |review| {
-                let (findings, hidden) = review.body.rsplit_once(&self.marker)?;
-                let mut result: Value = serde_json::from_str(hidden.trim_end().strip_suffix("-->")?).ok()?;
-                result.as_object_mut()?.insert("findings".to_owned(), json!(findings.trim()));
-                Some(result)
-            },
-        ))
+        // Somebody else may have opened the pull request.
+        let is_own = |review: &Review| self.trust.own_mark(&review.author, &review.body).is_some();
+        Ok(reviews.into_iter().filter(is_own).find_map(|review| {
+            let (findings, hidden) = review.body.rsplit_once(&self.marker)?;
+            let mut result: Value = serde_json::from_str(hidden.trim_end().strip_suffix("-->")?).ok()?;
+            result.as_object_mut()?.insert("findings".to_owned(), json!(findings.trim()));
+            Some(result)
+        }))
     }
 
     /// GitHub refuses an author's approval, so the verdict goes in the text of a comment.
@@ -165,21 +207,22 @@ impl<'a> ReviewTarget<'a> {
 
     /// The latest review of this commit, as a project's own command may have posted it. Anyone can
     /// approve a public pull request, so a stranger's does not count.
-    fn on_github(&self) -> anyhow::Result<Option<Value>> {
+    fn latest_on_github(&self) -> anyhow::Result<Option<Review>> {
         let reviews: Vec<Review> = self.step.github().list(&self.path)?;
-        let trust = Trust::new(&self.step.github(), &self.step.commands.settings.trusted_bots)?;
-        let counts = |review: &&Review| {
+        Ok(reviews.into_iter().rfind(|review| {
+            let (author, trust) = (&review.author, &self.trust);
+            let is_by_this_app = trust.may_be_this_app(author) && author.login() == self.pull.author.login();
             review.commit_id.as_ref() == Some(&self.commit)
-                && (trust.trusts(&review.author) || review.author.login() == self.pull.author.login())
+                && ["APPROVED", "CHANGES_REQUESTED", "COMMENTED"].contains(&review.state.as_str())
+                && (trust.trusts(author) || trust.is_viewer(author) || is_by_this_app)
                 && !review.body.contains(MARKER)
-        };
-        let latest = reviews.iter().rev().filter(counts).find_map(|review| match review.state.as_str() {
-            "APPROVED" => Some((review, APPROVED)),
-            "CHANGES_REQUESTED" => Some((review, CHANGES_REQUESTED)),
-            "COMMENTED" => Some((review, prose::verdict(&review.body).unwrap_or(COMMENTED))),
-            _ => None,
-        });
-        let Some((review, given)) = latest else { return Ok(None) };
+        }))
+    }
+
+    /// The result by that review.
+    fn on_github(&self) -> anyhow::Result<Option<Value>> {
+        let Some(review) = self.latest_on_github()? else { return Ok(None) };
+        let given = verdict_of(&review).unwrap_or(COMMENTED);
         let comments: Vec<Value> =
             self.step.github().list(&format!("{}/{}/comments", self.path, review.id))?;
         let (verdict, findings) = self.heed_objections(given, review.body.clone())?;

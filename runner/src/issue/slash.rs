@@ -13,7 +13,7 @@ use super::step::{IssueStep, Phase};
 use super::ticket::Ticket;
 use crate::host;
 use crate::run_files::{Durability, write_json};
-use crate::step::agent;
+use crate::step::agent::{self, FollowUp};
 
 /// The name of the project's command for a step, if a checkout at `root` has it.
 pub fn own_command<'a>(step: &Step, ticket: &'a Ticket, root: &Path) -> Option<&'a str> {
@@ -34,6 +34,15 @@ pub fn own_command<'a>(step: &Step, ticket: &'a Ticket, root: &Path) -> Option<&
 
 /// Has the host do the step, and returns what it was asked. The project's own command gets `argument`.
 pub fn ask(step: &IssueStep, argument: &str, outcome: &mut Outcome) -> anyhow::Result<Prompt> {
+    ask_and_follow_up(step, argument, None, outcome)
+}
+
+pub fn ask_and_follow_up(
+    step: &IssueStep,
+    argument: &str,
+    follow_up: Option<FollowUp>,
+    outcome: &mut Outcome,
+) -> anyhow::Result<Prompt> {
     let (worker, definition) = (step.context.worker, &step.context.claim.definition);
     let issue_file = worker.files.issue();
     let mut request = agent::request(step.context);
@@ -62,12 +71,15 @@ pub fn ask(step: &IssueStep, argument: &str, outcome: &mut Outcome) -> anyhow::R
         request.instructions +=
             " A review has sent the work back. Address the `findings` in the issue's file.";
     }
-    agent::ask(step.context, &request, outcome)?;
+    agent::ask_and_follow_up(step.context, &request, follow_up, outcome)?;
 
-    if outcome.output.is_none() {
-        outcome.output = output_in_report(&outcome.report, definition);
-    }
+    outcome.output = given_output(step, outcome);
     Ok(request.prompt)
+}
+
+/// The agent's structured output, or else the JSON in its report.
+pub fn given_output(step: &IssueStep, outcome: &Outcome) -> Option<Value> {
+    outcome.output.clone().or_else(|| output_in_report(&outcome.report, &step.context.claim.definition))
 }
 
 fn add_what_was_said(step: &IssueStep, prompt: &mut Prompt) -> anyhow::Result<Said> {

@@ -11,6 +11,7 @@ use orchd_proto::rpc::Outcome;
 
 use super::context::StepContext;
 use super::dialogue::Dialogue;
+pub use super::dialogue::FollowUp;
 use super::host_trial;
 use crate::error::StepError;
 use crate::host;
@@ -67,6 +68,16 @@ pub fn request(context: &StepContext) -> Request {
 /// Has the agent do the work within its limits, and adds what it used and said to `outcome`.
 /// It is an error unless the agent states success.
 pub fn ask(context: &StepContext, request: &Request, outcome: &mut Outcome) -> anyhow::Result<()> {
+    ask_and_follow_up(context, request, None, outcome)
+}
+
+/// As `ask`, with at most one more question in the same session.
+pub fn ask_and_follow_up(
+    context: &StepContext,
+    request: &Request,
+    follow_up: Option<FollowUp>,
+    outcome: &mut Outcome,
+) -> anyhow::Result<()> {
     let (claim, abilities) = (context.claim, context.host().abilities());
     outcome.cost_unknown = !abilities.counts_dollars;
     if let Some(objection) = host_trial::objection(claim.host, &context.commands)? {
@@ -99,7 +110,7 @@ pub fn ask(context: &StepContext, request: &Request, outcome: &mut Outcome) -> a
             .notice(&format!("{}: on {name}, since {usual} is at a usage limit", context.step_id));
     }
     outcome.host = Some(claim.host.to_string());
-    Dialogue::new(context, &request, outcome).hold()
+    Dialogue::new(context, &request, outcome).hold(follow_up)
 }
 
 /// Git's own folders, if the step's rules allow a commit and its host takes no such rule.

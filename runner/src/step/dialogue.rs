@@ -25,6 +25,9 @@ const LONGEST_INTERIM_BYTES: usize = 1000;
 #[error("the agent has answered")]
 struct HasAnswered;
 
+/// Looks at an answer that states success, and gives a question if a built-in step needs more of it.
+pub type FollowUp<'a> = &'a dyn Fn(&Outcome) -> anyhow::Result<Option<&'static str>>;
+
 pub struct Dialogue<'a> {
     context: &'a StepContext<'a>,
     task: &'a Request,
@@ -49,10 +52,10 @@ impl<'a> Dialogue<'a> {
     }
 
     /// It ends well only if the agent states success, and gives the output that the step needs.
-    pub fn hold(mut self) -> anyhow::Result<()> {
+    pub fn hold(mut self, follow_up: Option<FollowUp>) -> anyhow::Result<()> {
         // This attempt may be cut short too, before the host has even started.
         self.session.save(self.context)?;
-        let result = self.until_stated();
+        let result = self.until_stated(follow_up);
         if let Err(error) = &result
             && let Some(StepError::TimedOut { .. }) = error.downcast_ref()
         {
@@ -62,7 +65,7 @@ impl<'a> Dialogue<'a> {
         result.and(self.session.save(self.context))
     }
 
-    fn until_stated(&mut self) -> anyhow::Result<()> {
+    fn until_stated(&mut self, mut follow_up: Option<FollowUp>) -> anyhow::Result<()> {
         let context = self.context;
         let schema = self.task.output_schema.as_ref();
         // A built-in step finds for itself what its agent leaves out.
@@ -79,6 +82,16 @@ impl<'a> Dialogue<'a> {
                 context.commands.log.write(&format!("Asking again, since {}.", shortfall.describe()));
                 self.next_message = shortfall.send_back(schema);
                 send_backs += 1;
+                continue;
+            }
+            if verdict == Verdict::Done
+                && !self.refusals.stopped_all_work()
+                && let Some(follow_up) = follow_up.take()
+                && let Some(question) = follow_up(self.outcome)?
+            {
+                context.commands.log.write(&format!("Asking the agent: {question}"));
+                self.next_message = question.to_owned();
+                send_backs = 0;
                 continue;
             }
             self.session.close();
