@@ -1,4 +1,4 @@
-//! Links `orch-hook` smaller on Linux, with each option that this machine's linker and loader accept.
+//! Links the binaries smaller on Linux, with each option that this machine's linker and loader accept.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -21,9 +21,12 @@ fn main() -> std::io::Result<()> {
 
     let script = format!("-T{}", script.display());
     let mut accepted = Vec::new();
-    for option in [&script, "-Wl,-z,pack-relative-relocs", "-Wl,--icf=all"] {
+    let (hook_only, both) = ("rustc-link-arg-bin=orch-hook", "rustc-link-arg-bins");
+    let options =
+        [(hook_only, script.as_str()), (both, "-Wl,-z,pack-relative-relocs"), (both, "-Wl,--icf=all")];
+    for (instruction, option) in options {
         if links_and_runs(&probe, &[&accepted[..], &[option]].concat()) {
-            println!("cargo::rustc-link-arg-bin=orch-hook={option}");
+            println!("cargo::{instruction}={option}");
             accepted.push(option);
         }
     }

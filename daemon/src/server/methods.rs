@@ -3,6 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
 
+use anyhow::Context;
 use jsonrpsee::types::error::{INTERNAL_ERROR_CODE, INVALID_PARAMS_CODE};
 use jsonrpsee::types::{ErrorObject, ErrorObjectOwned, Params};
 use jsonrpsee::{Methods, PendingSubscriptionSink, RpcModule};
@@ -11,6 +12,7 @@ use orchd_proto::rpc::{self, Change, DaemonStatus, DaemonStop, HookEvent, Method
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::value::{RawValue, to_raw_value};
 use tokio::sync::broadcast::error::RecvError;
 
 use super::params::{parse, refuse_unknown};
@@ -45,6 +47,8 @@ pub fn subscriptions(shared: &Arc<Shared>) -> anyhow::Result<Methods> {
 
 struct Table(RpcModule<Shared>);
 
+type Answerer = dyn Fn(&Params, &Shared) -> Result<Box<RawValue>> + Send + Sync;
+
 impl CallVisitor for Table {
     fn visit<C: Call>(&mut self) {
         self.add(C::NAME, |params: C, shared| {
@@ -58,17 +62,23 @@ impl Table {
     fn add<P, R>(&mut self, name: &'static str, handler: fn(P, &Shared) -> Result<R>)
     where
         P: DeserializeOwned + JsonSchema + 'static,
-        R: Serialize + Clone + 'static,
+        R: Serialize + 'static,
     {
         let known = OnceLock::new();
+        let answer = move |params: &Params, shared: &Shared| -> Result<Box<RawValue>> {
+            let parsed = parse(params)?;
+            refuse_unknown::<P>(name, params, &known)?;
+            let result = handler(parsed, shared)?;
+            Ok(to_raw_value(&result).context("cannot write the result as JSON")?)
+        };
+        self.register(name, Box::new(answer));
+    }
+
+    /// Not generic, so that the binary holds this code once, and not once for each method.
+    fn register(&mut self, name: &'static str, answer: Box<Answerer>) {
         let callback = move |params: Params, shared: &Shared, _: &_| {
-            let call = || {
-                let parsed = parse(&params)?;
-                refuse_unknown::<P>(name, &params, &known)?;
-                handler(parsed, shared)
-            };
             // The work stays on this thread, which saves a hook two wake-ups.
-            let result = tokio::task::block_in_place(|| guarded(shared, call));
+            let result = tokio::task::block_in_place(|| guarded(shared, || answer(&params, shared)));
             result.map_err(|error| on_the_wire(name, error, shared))
         };
         self.0.register_method(name, callback).expect("each method has a name of its own");
@@ -115,7 +125,7 @@ async fn forward_changes(pending: PendingSubscriptionSink, shared: Arc<Shared>) 
                 Err(RecvError::Closed) => return,
             },
         };
-        let Ok(message) = serde_json::value::to_raw_value(&change) else { continue };
+        let Ok(message) = to_raw_value(&change) else { continue };
         if sink.send(message).await.is_err() {
             return;
         }
