@@ -128,13 +128,13 @@ pub async fn cancel(State(backend): State<Backend>, Json(cancellation): Json<Can
 /// Runs one of orchd's commands, and returns what it printed. A resume takes over the signals and the
 /// children of its process, so it needs one of its own.
 fn orchd(backend: &Backend, args: &[&str]) -> Result<String, Refusal> {
-    let mut command = Command::new(std::env::current_exe().context("cannot find orchd's own program")?);
+    let mut command = Command::new(orchd_runner::own_program()?);
     if let Subject::Sample { .. } = backend.subject {
         command.env("ORCHD_HOME", backend.home.dir());
     }
     // In a group of its own, it is not stopped halfway by the Ctrl-C that ends the dashboard.
     command.args(args).stdin(Stdio::null()).process_group(0);
-    let output = command.output().context("cannot run orchd; after an upgrade, start `orchd ui` again")?;
+    let output = command.output().context("cannot run orchd")?;
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim().to_owned();
     if output.status.success() {
         return Ok(text(&output.stdout));

@@ -46,7 +46,7 @@ pub use detach::DetachedWorker;
 pub use drive::{Driven, StoppedRun};
 pub use options::{DriveRequest, Options};
 pub use preview::{Preview, StepPreview};
-pub use process::{remember_own_program, run_watchdog};
+pub use process::{own_program, remember_own_program, run_watchdog};
 pub use queue::{Batch, BatchEnding, BatchLink, WorkEvent, WorkRequest, drive_queued, work};
 pub use reporter::{AgentTerms, Allowance, Reporter, Terms};
 pub use resume::{ResumeRequest, resume};
