@@ -179,6 +179,14 @@ fn the_summary_names_the_requests_for_changes_that_stand() {
         &sandbox.orchd(&FIX_PR),
         &["owner still asks for changes", "orchd's own review asks for changes"],
     );
+
+    // A later push, or a stranger's approval, does not settle orchd's review.
+    github.data().reviews[0]["commit_id"] = json!("0".repeat(40));
+    github.data().review("stranger", "APPROVED", "");
+    assert_holds(&sandbox.orchd(&FIX_PR), &["orchd's own review asks for changes"]);
+
+    github.data().review("owner", "APPROVED", "");
+    assert_holds(&sandbox.orchd(&FIX_PR), &["It is ready to merge"]);
 }
 
 #[test]

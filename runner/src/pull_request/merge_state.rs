@@ -61,7 +61,6 @@ pub fn standing(
     }
     if let Some(own) = &discussion.own_review
         && own.asks_for_changes
-        && own.commit.as_ref() == Some(&pull.head.sha)
     {
         hindrances.push(Hindrance::OwnReview { url: one_line(&own.url, 200) });
     }

@@ -51,7 +51,6 @@ pub struct Objection {
 /// A review that `issue.review` has posted.
 pub struct OwnReview {
     pub url: String,
-    pub commit: Option<String>,
     pub asks_for_changes: bool,
 }
 
@@ -67,7 +66,7 @@ pub struct Threads {
 pub struct Discussion {
     pub requests: Vec<Request>,
     pub objections: Vec<Objection>,
-    /// The latest one.
+    /// The latest one, unless a person has approved since. A push does not settle it, since it may fix nothing.
     pub own_review: Option<OwnReview>,
     /// The conversation, which asks for no answer.
     pub comments: Vec<String>,
@@ -101,7 +100,13 @@ impl Discussion {
         for review in reviews {
             found.take_review(trust, review, reviews, on_lines);
         }
-        found.own_review = reviews.iter().rev().find_map(|review| own_review(trust, review));
+        for review in reviews {
+            if let Some(own) = own_review(trust, review) {
+                found.own_review = Some(own);
+            } else if review.state == APPROVED && trust.trusts(&review.author) {
+                found.own_review = None;
+            }
+        }
         found.take_threads(trust, on_lines, reviews);
         found.requests.retain(|request| !found.answered.contains(&request.id));
         found
@@ -201,7 +206,6 @@ fn own_review(trust: &Trust, review: &Review) -> Option<OwnReview> {
     let result: Value = serde_json::from_str(&mark[mark.find('{')?..]).ok()?;
     Some(OwnReview {
         url: review.html_url.clone(),
-        commit: review.commit_id.clone(),
         asks_for_changes: result["review_status"] == "changes_requested",
     })
 }

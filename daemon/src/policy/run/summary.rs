@@ -39,7 +39,7 @@ impl Run {
             tokens: self.tokens(),
             tokens_unknown: self.all_attempts().any(|(_, attempt)| attempt.tokens_unknown()),
             cost_usd: self.cost_usd(),
-            cost_unknown: self.all_attempts().any(|(_, attempt)| attempt.cost_usd.is_none()),
+            cost_unknown: self.all_attempts().any(|(_, attempt)| attempt.cost_unknown()),
             branch: self.setup.vars.get(BRANCH_VAR).and_then(Value::as_str).map(shown),
             pull_request: self.pull_request(reports)?,
             started_at: self.started_at,

@@ -116,7 +116,7 @@ impl Run {
             tokens_unknown: self.all_attempts().any(|(_, attempt)| attempt.tokens_unknown()),
             estimated_tokens: self.estimated_tokens().unwrap_or(0),
             cost_usd: self.cost_usd(),
-            cost_unknown: self.all_attempts().any(|(_, attempt)| attempt.cost_usd.is_none()),
+            cost_unknown: self.all_attempts().any(|(_, attempt)| attempt.cost_unknown()),
             active_seconds: self.progress.clock.seconds,
             spawns: self.spawns(),
             vars: vars.collect(),
@@ -225,6 +225,11 @@ impl Attempt {
     /// No agent works for no tokens, so its host has not counted them.
     pub(super) fn tokens_unknown(&self) -> bool {
         self.execution_id.is_some() && self.tokens == 0
+    }
+
+    /// An agent with no tokens and no dollars still works, or was cut short.
+    pub(super) fn cost_unknown(&self) -> bool {
+        self.cost_usd.is_none_or(|cost| cost == 0.0 && self.tokens_unknown())
     }
 
     /// As the API shows it, without its report and output.
