@@ -115,9 +115,10 @@ pub fn common_dir(commands: &CommandRunner) -> anyhow::Result<PathBuf> {
     Ok(commands.dir.join(git(commands, &["rev-parse", "--git-common-dir"])?).canonicalize()?)
 }
 
-/// The top of the checkout that holds `folder`.
+/// The top of the checkout that holds `folder`. An empty `.git`, such as Codex's sandbox puts in the temporary
+/// folder, is no repository.
 pub fn top_of(folder: &Path) -> Option<&Path> {
-    folder.ancestors().find(|dir| dir.join(".git").exists())
+    folder.ancestors().find(|dir| dir.join(".git").is_file() || dir.join(".git/HEAD").exists())
 }
 
 pub fn check_identity(commands: &CommandRunner) -> anyhow::Result<()> {

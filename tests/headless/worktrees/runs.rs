@@ -61,6 +61,7 @@ fn what_would_keep_a_worktree_from_being_made_is_refused_before_the_run_starts()
     assert_eq!(worktree_count(&sandbox), 0);
 
     fs::remove_dir_all(sandbox.project.join(".git")).unwrap();
+    fs::create_dir(sandbox.root.join(".git")).unwrap();
     assert_holds(&refusal(&[]), &["needs a git repository"]);
     assert!(latest_run(&sandbox).is_null());
 }
