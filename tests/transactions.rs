@@ -33,8 +33,11 @@ const WAYS_OUT: [&str; 15] = [
     ".is_file()",
     ".canonicalize()",
 ];
-/// The plain data that a project's files are read into, a digest of a definition, and a constant.
-const ALLOWED: [&str; 3] = [
+/// The plain data that a project's files are read into, pure functions of a definition or a host, and a constant.
+const ALLOWED: [&str; 6] = [
+    "use crate::host::abilities;",
+    "use crate::host::{abilities, host_of_model};",
+    "use crate::project::{host_objection, objection_to_dollar_cap};",
     "use crate::project::{Config, Library, PipelineSet, Stack};",
     "use crate::project::pipeline_version;",
     "use crate::project::reports::SESSION_PREFIX;",

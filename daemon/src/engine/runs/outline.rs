@@ -10,7 +10,7 @@ use crate::engine::executor::{Call, Engine};
 use crate::engine::facts::{Facts, Need};
 use crate::engine::transaction::Transaction;
 use crate::error::Result;
-use crate::host::headless_host;
+use crate::host::abilities;
 use crate::policy::ids::RunId;
 use crate::policy::redact::redact;
 use crate::policy::run::Run;
@@ -61,7 +61,7 @@ fn whole_brief(
     let step_brief = brief_of(transaction.tx, run, step)?;
     let host = run.node(step).step.host.unwrap_or(run.progress.hosts.usual);
     let request = Request {
-        needs_rules: !headless_host(host).abilities().reads_rules,
+        needs_rules: !abilities(host).reads_rules,
         to_give: agent,
         step: Some(&step_brief),
         may_run_tests: false,

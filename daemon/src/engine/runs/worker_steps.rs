@@ -15,7 +15,7 @@ use crate::engine::context::Context;
 use crate::engine::scripted::{self, Completion};
 use crate::engine::transaction::Transaction;
 use crate::error::{Error, Result};
-use crate::host::{headless_host, host_of_model};
+use crate::host::{abilities, host_of_model};
 use crate::policy::brief;
 use crate::policy::execution::Execution;
 use crate::policy::redact::redact;
@@ -58,7 +58,7 @@ pub fn claim(
         };
         run.begin(step, start, transaction.now)?;
         if let Some(host) = host {
-            run.assign(step, number, host, headless_host(host).abilities().counts_dollars);
+            run.assign(step, number, host, abilities(host).counts_dollars);
         }
     }
     let mut claim = match plain_claim(transaction, run, step, number, host.unwrap_or_default()) {
@@ -149,7 +149,7 @@ fn brief_the_agent(
         step: Some(&step_brief),
         // The worker itself names the commands that a step may run.
         may_run_tests: false,
-        needs_rules: !headless_host(claim.host).abilities().reads_rules,
+        needs_rules: !abilities(claim.host).reads_rules,
         ..Request::for_task(&claim.input, role, folder)
     };
     let mut execution = scripted::prepare(context, call_id, request)?;
