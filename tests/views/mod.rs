@@ -62,7 +62,7 @@ impl Running {
         if let Ok(None) = self.child.try_wait() {
             _ = kill(Pid::from_raw(self.child.id() as i32), signal);
         }
-        self.child.wait().unwrap()
+        eventually("the command to end", || self.child.try_wait().unwrap())
     }
 }
 

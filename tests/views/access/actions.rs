@@ -39,7 +39,7 @@ fn an_answer_counts_for_its_own_question_and_the_run_outlives_the_dashboard() {
     let done = page.ask("act/approve", answer_to(&third));
     assert_eq!(done["message"], "Approved ask. The run goes on in the background.");
     assert_eq!(page.post("act/approve", &answer_to(&third)).0, 409);
-    assert!(!ui.signal(Signal::SIGINT).success());
+    assert!(!ui.signal(Signal::SIGTERM).success());
     sandbox.write("go", "");
     await_rest(&sandbox, &first, "completed");
     assert_eq!(sandbox.read("shipped"), "staging\n");
