@@ -14,8 +14,11 @@ use crate::policy::text::head;
 const INDEXED: usize = 8_000;
 
 /// A decision's status. SQLite fails a whole query at one malformed document, so each is tested first.
-pub(super) const STATUS: &str = "iif(json_valid(record), record ->> 'status', NULL)";
-pub(super) const FAILURES: &str = "('failed', 'blocked', 'interrupted', 'no_result')";
+const STATUS: &str = "iif(json_valid(record), record ->> 'status', NULL)";
+/// The end of a query for failed decisions. SQLite accepts it only while it repeats the index's condition.
+pub(super) const FROM_FAILURES: &str = "FROM decisions INDEXED BY failed_decisions
+    WHERE iif(json_valid(record), json_extract(record, '$.status'), NULL)
+        IN ('failed', 'blocked', 'interrupted', 'no_result')";
 
 impl Tx<'_> {
     /// Stores an execution's decision. It keeps the id that it got first.
@@ -110,12 +113,11 @@ impl Tx<'_> {
     }
 
     pub fn failures_of_session(&self, session_id: &str) -> Result<Option<SessionFailures>> {
-        let sql = format!(
-            "SELECT record FROM decisions WHERE session_id = ? AND {STATUS} IN {FAILURES} ORDER BY time_us"
-        );
-        let mut failures: Vec<Decision> = self.records(&sql, [session_id])?;
-        let count = failures.len() as u64;
-        Ok(failures.pop().map(|Decision { execution_id, agent, status, summary, .. }| SessionFailures {
+        let rows = format!("{FROM_FAILURES} AND session_id = ?");
+        let count = self.count(&format!("SELECT count(*) {rows}"), [session_id])?;
+        let sql = format!("SELECT record {rows} ORDER BY time_us DESC, number DESC LIMIT 1");
+        let mut latest: Vec<Decision> = self.records(&sql, [session_id])?;
+        Ok(latest.pop().map(|Decision { execution_id, agent, status, summary, .. }| SessionFailures {
             count,
             execution_id: execution_id.to_string(),
             agent,

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use orchd_proto::rpc::{Caller, DirectWrite, Page, SessionState};
 use rusqlite::params;
 
-use super::decisions::{FAILURES, STATUS};
+use super::decisions::FROM_FAILURES;
 use super::{Among, Tx, limit_and_offset, stored, time_in};
 use crate::error::Result;
 use crate::policy::redact::redact;
@@ -22,11 +22,7 @@ fn is_in_any(states: &[SessionState]) -> String {
     let condition = |state: &SessionState| match state {
         SessionState::Open => format!("NOT {HAS_ENDED}"),
         SessionState::Ended => HAS_ENDED.to_owned(),
-        SessionState::Failed => {
-            format!(
-                "EXISTS (SELECT 1 FROM decisions WHERE session_id = sessions.id AND {STATUS} IN {FAILURES})"
-            )
-        }
+        SessionState::Failed => format!("EXISTS (SELECT 1 {FROM_FAILURES} AND session_id = sessions.id)"),
     };
     let conditions: BTreeSet<_> = states.iter().map(condition).collect();
     if conditions.is_empty() { "TRUE".to_owned() } else { Vec::from_iter(conditions).join(" OR ") }
