@@ -33,6 +33,12 @@ pub fn gist(text: &str, limit: usize) -> String {
     clip(&text.split_whitespace().take(limit).collect::<Vec<_>>().join(" "), limit)
 }
 
+/// The text with a full stop, unless it ends in such a mark already.
+pub fn as_sentence(text: &str) -> String {
+    let has_mark = text.ends_with(['.', '?', '!', '…', '。', '？', '！']);
+    if has_mark { text.to_owned() } else { format!("{text}.") }
+}
+
 /// The first sentence that is no heading, on one line. A longer one than `limit` is cut between words.
 pub fn first_sentence(text: &str, limit: usize) -> String {
     let is_prose = |line: &&str| !line.starts_with('#') && line.contains(char::is_alphanumeric);
@@ -96,6 +102,14 @@ mod tests {
 
     use super::*;
     use crate::policy::seeded;
+
+    #[test]
+    fn a_sentence_ends_in_one_mark() {
+        assert_eq!(
+            ["It failed", "It failed.", "Which?"].map(as_sentence),
+            ["It failed.", "It failed.", "Which?"]
+        );
+    }
 
     proptest! {
         #![proptest_config(seeded(256))]

@@ -5,7 +5,7 @@ use orchd_proto::rpc::{Need, Obstacle, RunState, RunStatus, StepStatus};
 use super::Run;
 use super::budget::ReachedCap;
 use super::graph::NodeIndex;
-use crate::policy::text::gist;
+use crate::policy::text::{as_sentence, gist};
 
 /// A reason to stop that the attempts do not show.
 #[derive(Debug, Clone, PartialEq)]
@@ -119,7 +119,7 @@ impl Run {
             rounds => format!(" It has sent the work back {rounds} times, which is its limit."),
         };
         let rounds = if node.standing.status == StepStatus::Failed { rounds } else { String::new() };
-        format!("Step `{}` is {}: {}.{rounds}", node.id, node.standing.status, error.trim_end_matches('.'))
+        format!("Step `{}` is {}: {}{rounds}", node.id, node.standing.status, as_sentence(&error))
     }
 
     pub fn need(&self) -> Option<Need> {
