@@ -1,6 +1,6 @@
 //! One run, with its steps.
 
-use orchd_proto::rpc::{Driver, Run, RunStatus, RunStep};
+use orchd_proto::rpc::{Driver, Run, RunStatus, RunStep, RunSummary};
 use orchd_runner::quoted;
 
 use super::pipeline::caps;
@@ -12,7 +12,7 @@ use crate::output::{one_line, table};
 /// Of each list. `--json` has them all.
 pub const LISTED_ITEMS: usize = 20;
 
-pub fn detail(run: &Run) -> String {
+pub fn detail(run: &Run, summary: Option<&RunSummary>) -> String {
     let reason = run.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
     let estimate = (run.estimated_tokens > 0).then(|| format!(" of {} estimated", run.estimated_tokens));
     let driver = run.driver.as_ref().map(|driver| match driver {
@@ -29,6 +29,8 @@ pub fn detail(run: &Run) -> String {
         ("Status", Some(format!("{}{reason}", run.status))),
         ("Driver", driver),
         ("Folder", Some(run.cwd.display().to_string())),
+        ("Branch", summary.and_then(|summary| summary.branch.clone())),
+        ("Pull request", summary.and_then(|summary| summary.pull_request.clone())),
         ("Started", Some(time(run.started_at))),
         ("Tokens", Some(format!("{}{}", run.tokens, estimate.unwrap_or_default()))),
         ("Cost", (run.cost_usd > 0.0 || has_unpriced_host).then(|| dollars(run.cost_usd, run.cost_unknown))),

@@ -120,6 +120,8 @@ fn the_listing_shows_cost_branch_and_pull_request_and_no_secret() {
         &["$1.25", "branch add-cart  https://example.com/pull/7", "100 tokens, cost $1.25+."],
     );
     assert_lacks(&(said + &sandbox.orchd(&["inbox"])), &[&key[..12]]);
+    let one = sandbox.orchd(&["runs", &listed(&sandbox, &[])[0]]);
+    assert_holds(&one, &["Branch", "add-cart", "Pull request"]);
     assert_eq!(listed(&sandbox, &["--search", &key[..12]]), [""; 0]);
 }
 
