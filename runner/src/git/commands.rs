@@ -20,6 +20,23 @@ const NETWORK_FAULTS: [&str; 7] = [
 ];
 /// orchd's workers take turns, but an editor may fetch at the same moment.
 const LOST_RACE: &str = "cannot lock ref";
+/// These move work or reach a remote. The dozens of other commands around them would bury a step's log.
+const LOGGED_COMMANDS: [&str; 14] = [
+    "branch",
+    "commit",
+    "fetch",
+    "lfs",
+    "ls-remote",
+    "merge",
+    "push",
+    "rebase",
+    "reset",
+    "restore",
+    "submodule",
+    "switch",
+    "update-ref",
+    "worktree",
+];
 
 type Variables<'a> = [(&'a str, &'a OsStr)];
 
@@ -33,7 +50,12 @@ fn try_git_with(commands: &CommandRunner, variables: &Variables, args: &[&str]) 
     command.env("GIT_TERMINAL_PROMPT", "0").env("SSH_ASKPASS_REQUIRE", "force").env("LANGUAGE", "en");
     // `git status` would otherwise lock the index, which a step may be about to write.
     command.env("GIT_OPTIONAL_LOCKS", "0");
-    commands.capture(command.envs(variables.iter().copied()).args(args))
+    command.envs(variables.iter().copied()).args(args);
+    if args.iter().any(|arg| LOGGED_COMMANDS.contains(arg)) {
+        commands.capture(&mut command)
+    } else {
+        commands.capture_quietly(&mut command)
+    }
 }
 
 /// The output of a command that has to succeed.

@@ -80,6 +80,17 @@ impl<'a> CommandRunner<'a> {
         self.collect(command, "", &[Stream::Err])
     }
 
+    /// The same for a routine helper, which is logged only if it complains or does not end.
+    pub fn capture_quietly(&self, command: &mut Command) -> anyhow::Result<Captured> {
+        let ended = Self { log: AttemptLog::default(), ..self.clone() }.capture(command);
+        match &ended {
+            Ok(captured) if captured.stderr.is_empty() => {}
+            Ok(captured) => self.log.write(&format!("$ {}\n{}", command_line(command), captured.stderr)),
+            Err(_) => self.log.write(&format!("$ {}", command_line(command))),
+        }
+        ended
+    }
+
     pub fn shell(&self, script: &str) -> anyhow::Result<Captured> {
         let logged = [Stream::Out, Stream::Err];
         if script.len() <= MAX_SCRIPT_ARGUMENT {

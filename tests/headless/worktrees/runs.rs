@@ -2,6 +2,7 @@
 
 use super::super::shop::host_on_github;
 use super::*;
+use crate::check::assert_lacks;
 
 #[test]
 fn a_run_works_on_its_own_branch_with_no_remote_and_names_it() {
@@ -22,6 +23,10 @@ fn a_run_works_on_its_own_branch_with_no_remote_and_names_it() {
     let main = sandbox.git(&["rev-parse", "main"]);
     assert_eq!(on_branch(&sandbox, branch(&run), "base.txt"), format!("{} {main}", main.trim()));
     assert_eq!((sandbox.git(&["status", "--porcelain"]), worktree_count(&sandbox)), (before, 0));
+    assert_holds(&sandbox.orchd(&["runs", id(&run)]), &[branch(&run)]);
+    let log = sandbox.orchd(&["logs", id(&run), "make"]);
+    assert_holds(&log, &["echo total", "$ git commit"]);
+    assert_lacks(&log, &["rev-parse"]);
 
     // A redo brings the worktree back.
     work(&sandbox, &["resume", id(&run), "--from", "tell", "--skip-cleanup"], 0);
