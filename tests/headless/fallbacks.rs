@@ -3,6 +3,7 @@
 use super::github::{Fault, SITE};
 use super::shop::*;
 use super::*;
+use crate::check::assert_lacks;
 use crate::lab::{Gate, call, say, text_of, turn};
 
 #[test]
@@ -64,10 +65,9 @@ fn a_review_with_no_verdict_is_asked_for_one_and_keeps_its_findings() {
     assert_holds(&shop.sent_to(REVIEW), &["- Tidy the total.", "your review states no verdict"]);
     let github = shop.github.data();
     assert_eq!(github.reviews.len(), 1);
-    assert_holds(
-        github.reviews[0]["body"].as_str().unwrap(),
-        &["**Verdict: approved**", "- Tidy the total."],
-    );
+    let posted = github.reviews[0]["body"].as_str().unwrap();
+    assert_holds(posted, &["**Verdict: approved**", "- Tidy the total."]);
+    assert_lacks(posted, &["STATUS"]);
 }
 
 #[test]
