@@ -147,8 +147,7 @@ impl Workplaces {
     pub fn told_to_agent(&self, worktrees: &[String]) -> String {
         let mut text = String::new();
         if !worktrees.is_empty() || self.own.as_ref().is_some_and(|own| own.keeper == Keeper::Worker) {
-            text +=
-                " You work in a git worktree. orchd commits what you change there, so stay on its branch.";
+            text += " You work in a git worktree. Stay on its branch, where orchd commits the steps' work.";
         }
         let failing = baseline::told_to_agents(&self.files);
         if failing.is_empty() { text } else { format!("{text}\n\n{failing}") }
