@@ -137,18 +137,21 @@ impl Run {
                 continue;
             }
             sources.push(index);
-            let node = &self.nodes[index];
-            let passes_on = match node.kind {
-                StepKind::Shell | StepKind::Checks | StepKind::Approval | StepKind::Merge => true,
-                StepKind::Agent | StepKind::SlashCommand | StepKind::Pipeline => {
-                    node.standing.status == StepStatus::Skipped
-                }
-            };
-            if passes_on {
-                waiting.extend(&node.needs);
+            if self.passes_on(index) {
+                waiting.extend(&self.nodes[index].needs);
             }
         }
         sources
+    }
+
+    fn passes_on(&self, index: NodeIndex) -> bool {
+        let node = &self.nodes[index];
+        match node.kind {
+            StepKind::Shell | StepKind::Checks | StepKind::Approval | StepKind::Merge => true,
+            StepKind::Agent | StepKind::SlashCommand | StepKind::Pipeline => {
+                node.standing.status == StepStatus::Skipped
+            }
+        }
     }
 
     /// A step's result. That of a list is its items', and that of a nested pipeline its last steps'.
@@ -213,19 +216,26 @@ impl Run {
     /// Whether a waiting handoff still carries a completed need's result to that step.
     pub fn is_current_handoff(&self, id: &str, step: &str) -> bool {
         let Some(step) = self.find(step) else { return false };
-        self.nodes[step].needs.iter().any(|&need| {
+        self.with_passed_on(&self.nodes[step].needs).into_iter().any(|need| {
             self.nodes[need].checkpoint().is_some() && self.handoff_id(need, step).as_deref() == Some(id)
         }) && self.nodes[step].standing.status != StepStatus::Skipped
     }
 
-    /// Each agent step that needs this one, with its agent.
+    /// Each agent step that gets this one's report, directly or passed on, with its agent.
     pub fn dependents(&self, index: NodeIndex) -> Vec<(NodeIndex, &str)> {
         if self.nodes[index].is_item() {
             return Vec::new();
         }
-        let needing =
-            self.level_of(index).written.iter().filter(|&&other| self.nodes[other].needs.contains(&index));
-        needing.filter_map(|&other| Some((other, self.nodes[other].step.agent.as_deref()?))).collect()
+        let mut dependents = Vec::new();
+        for &other in &self.level_of(index).written {
+            let node = &self.nodes[other];
+            if let Some(agent) = node.step.agent.as_deref()
+                && self.with_passed_on(&node.needs).contains(&index)
+            {
+                dependents.push((other, agent));
+            }
+        }
+        dependents
     }
 
     /// Whether a command comes after this step, and so checks its work.
