@@ -12,7 +12,7 @@ use crate::policy::redact::redact;
 /// What it ended with, redacted.
 pub struct LastWords {
     report: String,
-    error: Option<String>,
+    setback: Option<Ending>,
 }
 
 pub struct Completion {
@@ -62,8 +62,10 @@ pub fn complete(context: &Context, execution: &mut Execution, completion: Comple
     let tokens = completion.tokens.filter(|tokens| *tokens > 0 || execution.step().is_none());
     if let Some(work) = &mut execution.work {
         match completion.ending {
-            LastWords { report, error: None } => work.end(context.now, Ending::Report(report)),
-            LastWords { report, error: Some(error) } => work.fail_after_reporting(context.now, report, error),
+            LastWords { report, setback: None } => work.end(context.now, Ending::Report(report)),
+            LastWords { report, setback: Some(ending) } => {
+                work.end_after_reporting(context.now, report, ending)
+            }
         }
         work.measure(tokens, None);
         work.files_changed.extend(completion.files_changed);
@@ -73,5 +75,11 @@ pub fn complete(context: &Context, execution: &mut Execution, completion: Comple
 
 /// Redacted now, since a summary could cut a key short of its pattern.
 pub fn ending(report: &str, error: Option<&str>) -> LastWords {
-    LastWords { report: redact(report).into_owned(), error: error.map(|error| redact(error).into_owned()) }
+    let setback = error.map(|error| Ending::Error(redact(error).into_owned()));
+    LastWords { report: redact(report).into_owned(), setback }
+}
+
+pub fn blocked_ending(report: &str, obstacle: &str) -> LastWords {
+    let setback = Some(Ending::Obstacle(redact(obstacle).into_owned()));
+    LastWords { report: redact(report).into_owned(), setback }
 }

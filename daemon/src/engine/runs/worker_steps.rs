@@ -184,10 +184,13 @@ pub fn finish(transaction: &Transaction, run: &mut Run, finished: &FinishedAttem
         Some(output) if outcome.report.trim().is_empty() => output.to_string(),
         Some(_) | None => outcome.report.clone(),
     };
-    let error =
-        if status == AttemptStatus::Completed { None } else { error.or_else(|| Some(status.to_string())) };
+    let error = error.unwrap_or_else(|| status.to_string());
     let completion = Completion {
-        ending: scripted::ending(&report, error.as_deref()),
+        ending: match status {
+            AttemptStatus::Completed => scripted::ending(&report, None),
+            AttemptStatus::Blocked => scripted::blocked_ending(&report, &error),
+            _ => scripted::ending(&report, Some(&error)),
+        },
         tokens: Some(outcome.tokens),
         files_changed: outcome.artifacts.clone(),
     };

@@ -63,6 +63,8 @@ pub enum Ending {
     /// Its words when it stopped to wait for a child or a command.
     Placeholder(String),
     Error(String),
+    /// What its worker says stood in its way.
+    Obstacle(String),
 }
 
 impl Work {
@@ -97,6 +99,7 @@ impl Work {
             Ending::Report(text) => format!("report {text}"),
             Ending::Placeholder(text) => format!("placeholder {text}"),
             Ending::Error(text) => format!("error {text}"),
+            Ending::Obstacle(text) => format!("obstacle {text}"),
         };
         let is_new = self.seen.insert(digest(&key)) || may_repeat;
         let last_time = self.ending.as_ref().map_or(time, |(last, _)| *last);
@@ -105,9 +108,9 @@ impl Work {
         }
     }
 
-    pub fn fail_after_reporting(&mut self, time: Timestamp, report: String, error: String) {
+    pub fn end_after_reporting(&mut self, time: Timestamp, report: String, ending: Ending) {
         self.earlier_report = Some(report).filter(|report| !report.trim().is_empty());
-        self.end(time, Ending::Error(error));
+        self.end(time, ending);
     }
 
     /// Records the parent's account of an ending, unless the agent's own stop has told it.
@@ -116,7 +119,7 @@ impl Work {
             // A report may be the late account of the last one, but an error cannot be.
             Some((_, Ending::Report(_))) if self.restarted && matches!(ending, Ending::Error(_)) => true,
             Some((_, Ending::Report(text))) => text.trim().is_empty(),
-            Some((_, Ending::Error(_))) => false,
+            Some((_, Ending::Error(_) | Ending::Obstacle(_))) => false,
             Some((_, Ending::Placeholder(_))) | None => true,
         };
         if lacks_own_ending {
@@ -157,7 +160,9 @@ impl Work {
     /// An agent that waits for a child or a command is not idle.
     fn idle_since(&self) -> Option<Timestamp> {
         match &self.ending {
-            Some((time, Ending::Report(_) | Ending::Error(_))) if !self.restarted => Some(*time),
+            Some((time, Ending::Report(_) | Ending::Error(_) | Ending::Obstacle(_))) if !self.restarted => {
+                Some(*time)
+            }
             Some(_) | None => self.gone_at,
         }
     }
@@ -223,7 +228,7 @@ impl Work {
 
     pub fn error(&self) -> Option<&str> {
         match &self.ending {
-            Some((_, Ending::Error(error))) => Some(error),
+            Some((_, Ending::Error(error) | Ending::Obstacle(error))) => Some(error),
             _ => None,
         }
     }
