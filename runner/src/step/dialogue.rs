@@ -4,7 +4,7 @@ use std::process::ExitStatus;
 
 use anyhow::{anyhow, bail};
 use orchd_daemon::{MAX_SEND_BACKS, Statement};
-use orchd_hosts::headless::{EndStatus, Ending, Event, Invocation, Prompt, Request};
+use orchd_hosts::headless::{AnswerStatus, EndStatus, Ending, Event, Invocation, Prompt, Request};
 use orchd_proto::rpc::{Obstacle, Outcome};
 
 use super::context::StepContext;
@@ -187,10 +187,12 @@ impl<'a> Dialogue<'a> {
         } else {
             ending.report.clone()
         };
-        if self.outcome.report.is_empty()
-            && let Some(answer) = &ending.answer
+        // The reason for a failure becomes the step's error, but that for a success has only the report.
+        if let Some(answer) = &ending.answer
+            && (self.outcome.report.is_empty() || answer.status == AnswerStatus::Done)
+            && !self.outcome.report.contains(answer.reason.trim())
         {
-            self.outcome.report = answer.reason.clone();
+            self.outcome.report = format!("{}\n\n{}", self.outcome.report, answer.reason).trim().to_owned();
         }
     }
 

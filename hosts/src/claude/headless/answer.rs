@@ -26,7 +26,11 @@ pub fn schema_around(output_schema: &Value) -> Value {
                 "description": "done if all the work is done, failed if it is not, \
                     blocked if a person must first clear the way. Give `output` with done.",
             },
-            "reason": {"type": "string", "description": "With failed or blocked: what stood in the way."},
+            "reason": {
+                "type": "string",
+                "description": "With failed or blocked: what stood in the way. With done: what the next \
+                    agent needs to know and `output` does not hold, such as the grounds for a verdict.",
+            },
             "output": output,
         },
     })
