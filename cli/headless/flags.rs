@@ -32,8 +32,8 @@ pub struct DriveFlags {
     /// A value that templates see as `vars.KEY`
     #[arg(long = "var", value_name = "KEY=VALUE", value_parser = assignment)]
     vars: Vec<(String, String)>,
-    /// Pause the run once it has used this many tokens
-    #[arg(long, value_name = "N")]
+    /// Pause the run once it has used this many tokens, such as 200000 or 200k
+    #[arg(long, value_name = "N", value_parser = tokens)]
     budget_tokens: Option<u64>,
     /// Pause the run once it has started this many agents
     #[arg(long, value_name = "N")]
@@ -83,6 +83,10 @@ impl DriveFlags {
             detach: self.detach,
         }
     }
+}
+
+fn tokens(written: &str) -> Result<u64, &'static str> {
+    orchd_daemon::whole_number(written).ok_or("write a whole number, such as 200000 or 200k")
 }
 
 pub fn dollars(text: &str) -> Result<f64, String> {

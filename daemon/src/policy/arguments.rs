@@ -193,15 +193,19 @@ impl Arguments {
         if let Some((other, _)) = given.next() {
             return Err(format!("{name} and {other} mean the same, so give only one"));
         }
-        let digits = written.to_lowercase().replace([',', '_'], "");
-        let scaled = [("k", 1_000), ("m", 1_000_000), ("", 1)]
-            .into_iter()
-            .find_map(|(suffix, scale)| digits.strip_suffix(suffix)?.parse::<u64>().ok()?.checked_mul(scale));
-        let count = scaled.filter(|&count| count > 0).and_then(|count| count.try_into().ok());
+        let count = whole_number(written).filter(|&count| count > 0).and_then(|count| count.try_into().ok());
         count
             .map(Some)
             .ok_or_else(|| format!("{name} needs a whole number above 0, not `{written}`. {IF_IN_TASK}"))
     }
+}
+
+/// Reads `200000`, `200,000` or `200k`.
+pub fn whole_number(written: &str) -> Option<u64> {
+    let digits = written.to_lowercase().replace([',', '_'], "");
+    [("k", 1_000), ("m", 1_000_000), ("", 1)]
+        .into_iter()
+        .find_map(|(suffix, scale)| digits.strip_suffix(suffix)?.parse::<u64>().ok()?.checked_mul(scale))
 }
 
 #[cfg(test)]

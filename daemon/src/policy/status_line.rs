@@ -42,7 +42,7 @@ pub fn statement(report: &str) -> Statement {
     let mut is_about_the_work = true;
     let mut has_asked_form = false;
     for (index, &(line, is_code)) in lines.iter().enumerate() {
-        if is_code || line.trim_start().starts_with('>') {
+        if is_code || is_quoted(line) {
             continue;
         }
         let (found, last_index) = match lines.get(index + 1) {
@@ -91,6 +91,25 @@ pub fn stated_status(report: &str) -> Option<StatedStatus> {
 pub fn is_bare_status(text: &str) -> bool {
     let words = text.split_whitespace().filter(|word| has_words(word)).count();
     words <= 2 && read(text).is_some_and(|line| line.status.is_some())
+}
+
+/// A report without its lines of `STATUS: DONE`, which are for orchd and would puzzle another reader.
+pub fn without_done_lines(report: &str) -> String {
+    let mut worded = worded_lines(report).into_iter();
+    let mut kept = String::new();
+    for line in report.trim_start_matches('\u{feff}').split_inclusive('\n') {
+        let is_own =
+            has_words(line) && worded.next().is_some_and(|(_, is_code)| !is_code) && !is_quoted(line);
+        let says_done = |found: StatusLine| found.is_as_asked && found.status == Some(StatedStatus::Done);
+        if !is_own || !read(line).is_some_and(says_done) {
+            kept += line;
+        }
+    }
+    kept.trim_matches(['\r', '\n']).to_owned()
+}
+
+fn is_quoted(line: &str) -> bool {
+    line.trim_start().starts_with('>')
 }
 
 /// Each line that has words, and whether it belongs to a code block.
@@ -211,6 +230,18 @@ mod tests {
         ];
         for (report, expected) in cases {
             assert_eq!(statement(report), expected, "{report}");
+        }
+    }
+
+    #[test]
+    fn only_the_lines_that_state_success_are_left_out() {
+        for report in
+            ["STATUS: DONE\n\n- Tidy.", "- Tidy.\r\n\r\n**STATUS:** DONE\r\n", "- STATUS: COMPLETE\n- Tidy."]
+        {
+            assert_eq!(without_done_lines(report), "- Tidy.");
+        }
+        for report in ["It prints STATUS: DONE\n> STATUS: DONE", "```\nSTATUS: DONE\n```", "Status: done"] {
+            assert_eq!(without_done_lines(report), report);
         }
     }
 

@@ -104,7 +104,7 @@ fn review(target: &ReviewTarget, outcome: &mut Outcome) -> anyhow::Result<Value>
             obstacle: Phase::Review.retry_or_by_hand(),
         });
     };
-    let findings = postable(&prose::without_status_lines(&findings));
+    let findings = postable(&orchd_daemon::without_done_lines(&findings));
     let count = said["comment_count"].as_u64().unwrap_or_else(|| prose::list_items(&findings));
     let (verdict, findings) = target.heed_objections(verdict, findings)?;
     target.post(verdict, count, &findings)?;

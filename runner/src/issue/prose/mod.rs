@@ -115,11 +115,6 @@ pub fn verdict(report: &str) -> Option<&'static str> {
     [CHANGES_REQUESTED, COMMENTED, APPROVED].into_iter().find(|verdict| verdicts.contains(verdict))
 }
 
-/// A report without its lines of `STATUS: DONE`, which are for orchd and would puzzle another reader.
-pub fn without_status_lines(report: &str) -> String {
-    pattern!(r"(?m)^[#* ]*(?-i:STATUS)[*: ]+DONE[*. \r]*$\n*").replace_all(report, "").trim().to_owned()
-}
-
 /// The verdict that is all of a line.
 fn stated(line: &str) -> Option<&'static str> {
     let word = pattern!(r"^[#\s✅]*(?:(approved?)|commented)[.!\s✅]*$").captures(line)?;

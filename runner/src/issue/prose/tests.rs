@@ -4,18 +4,6 @@ use proptest::test_runner::RngSeed;
 use super::*;
 
 #[test]
-fn only_a_whole_status_line_is_left_out() {
-    for (report, expected) in [
-        ("STATUS: DONE\n\n- Tidy.", "- Tidy."),
-        ("- Tidy.\r\n\r\n**STATUS:** DONE\r\n", "- Tidy."),
-        ("It prints STATUS: DONE\n> STATUS: DONE", "It prints STATUS: DONE\n> STATUS: DONE"),
-        ("Status: done", "Status: done"),
-    ] {
-        assert_eq!(without_status_lines(report), expected);
-    }
-}
-
-#[test]
 fn verdicts() {
     for (text, expected) in [
         ("Approved.", Some(APPROVED)),
