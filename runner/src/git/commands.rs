@@ -21,21 +21,24 @@ const NETWORK_FAULTS: [&str; 7] = [
 /// orchd's workers take turns, but an editor may fetch at the same moment.
 const LOST_RACE: &str = "cannot lock ref";
 /// These move work or reach a remote. The dozens of other commands around them would bury a step's log.
-const LOGGED_COMMANDS: [&str; 14] = [
-    "branch",
+const LOGGED_COMMANDS: [&str; 17] = [
+    "branch --delete",
     "commit",
     "fetch",
-    "lfs",
+    "lfs checkout",
+    "lfs pull",
     "ls-remote",
     "merge",
     "push",
+    "read-tree -u",
     "rebase",
     "reset",
     "restore",
     "submodule",
     "switch",
     "update-ref",
-    "worktree",
+    "worktree add",
+    "worktree remove",
 ];
 
 type Variables<'a> = [(&'a str, &'a OsStr)];
@@ -51,7 +54,7 @@ fn try_git_with(commands: &CommandRunner, variables: &Variables, args: &[&str]) 
     // `git status` would otherwise lock the index, which a step may be about to write.
     command.env("GIT_OPTIONAL_LOCKS", "0");
     command.envs(variables.iter().copied()).args(args);
-    if args.iter().any(|arg| LOGGED_COMMANDS.contains(arg)) {
+    if LOGGED_COMMANDS.iter().any(|logged| logged.split(' ').all(|word| args.contains(&word))) {
         commands.capture(&mut command)
     } else {
         commands.capture_quietly(&mut command)

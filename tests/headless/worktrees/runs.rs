@@ -26,7 +26,7 @@ fn a_run_works_on_its_own_branch_with_no_remote_and_names_it() {
     assert_holds(&sandbox.orchd(&["runs", id(&run)]), &[branch(&run)]);
     let log = sandbox.orchd(&["logs", id(&run), "make"]);
     assert_holds(&log, &["echo total", "$ git commit"]);
-    assert_lacks(&log, &["rev-parse"]);
+    assert_lacks(&log, &["rev-parse", "--show-current"]);
 
     // A redo brings the worktree back.
     work(&sandbox, &["resume", id(&run), "--from", "tell", "--skip-cleanup"], 0);
