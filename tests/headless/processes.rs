@@ -260,3 +260,12 @@ fn a_cancel_ends_what_a_killed_worker_and_watchdog_left() {
     sandbox.orchd(&["cancel", id(&latest_run(&sandbox))]);
     await_end(&pids);
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_table_is_readable_on_a_terminal_without_a_size() {
+    let sandbox = Sandbox::new();
+    let line = "stty cols 0 rows 0 && orchd agents";
+    let shown = sandbox.command("script").args(["-qec", line, "/dev/null"]).output().unwrap();
+    assert_holds(&String::from_utf8_lossy(&shown.stdout), &["code-quality-reviewer"]);
+}
