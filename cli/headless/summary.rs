@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::batch;
 use super::progress::{Progress, usage};
 use crate::output::{self, Format};
-use crate::views::run::{awaiting_approval, reject_command};
+use crate::views::run::{awaiting_approval, how_to_answer, reject_command};
 use crate::views::steps::holding_up;
 use crate::views::words::count;
 
@@ -114,6 +114,7 @@ pub(super) fn describe_stopped(stopped: &StoppedRun) -> String {
         lines.push("To go on:".to_owned());
         lines.extend(run.next.iter().map(|command| format!("  {command}")));
     }
+    lines.extend(how_to_answer(run));
     if let Some(step) = awaiting_approval(run).next() {
         lines.push(format!("To say no:\n  {}", reject_command(run, step)));
     }

@@ -23,7 +23,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut daemon = orchd_client::connect()?;
     daemon.set_timeout(None);
     args.format.print(&daemon.call(&DataForget { scope })?, |forgotten| match forgotten.removed {
-        0 => "No session matched. `orchd call session.list` shows their ids and projects.".into(),
+        0 => "No session matched. `orchd call session.list` shows their projects and their full ids, of which a part is not enough.".into(),
         1 => "Forgot 1 session. Backups are unchanged.".into(),
         sessions => format!("Forgot {sessions} sessions. Backups are unchanged."),
     })

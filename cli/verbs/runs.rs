@@ -4,8 +4,7 @@ use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use jiff::Timestamp;
 use jiff::civil::Time;
-use orchd_client::Connection;
-use orchd_proto::rpc::{Run, RunGet, RunSearch, RunState, RunSummaries, RunSummary};
+use orchd_proto::rpc::{RunGet, RunSearch, RunState, RunSummaries, RunSummaryGet};
 use serde_json::{Value, json};
 
 use crate::output::{Format, print, print_json};
@@ -61,11 +60,11 @@ pub fn run(Args { run, drawing, all, status, since, search, limit, format }: Arg
     let mut daemon = orchd_client::connect()?;
     if let Some(run_id) = run {
         let run = daemon.call(&RunGet { run_id })?;
-        let summary = summary_of(&mut daemon, &run)?;
+        let summary = daemon.call(&RunSummaryGet { run_id: run.run_id.clone() })?;
         return format.print(&run, |run| match drawing {
             Some(Drawing::Mermaid) => graph(run, LISTED_ITEMS).mermaid(),
             Some(Drawing::Dot) => graph(run, LISTED_ITEMS).dot(),
-            None => detail(run, summary.as_ref()),
+            None => detail(run, &summary),
         });
     }
     let is_filtered = !status.is_empty() || since.is_some() || search.is_some();
@@ -89,18 +88,6 @@ pub fn run(Args { run, drawing, all, status, since, search, limit, format }: Arg
         return print(&limit.empty(none("runs", all) + hint));
     }
     print(&paragraphs([list(&found.runs, all), totals(&found.totals), limit.rest(found.totals.runs)]))
-}
-
-/// Only a run's summary names its branch and pull request.
-fn summary_of(daemon: &mut Connection, run: &Run) -> Result<Option<RunSummary>> {
-    let found = daemon.call(&RunSearch {
-        query: Some(run.run_id.clone()),
-        // These spare the daemon a search through every run.
-        since: Some(run.started_at),
-        until: Some(run.started_at),
-        ..RunSearch::default()
-    })?;
-    Ok(found.runs.into_iter().find(|summary| summary.run_id == run.run_id))
 }
 
 /// Each run as `run.list` gives it, with what the table adds.

@@ -1,18 +1,18 @@
 //! One run, with its steps.
 
-use orchd_proto::rpc::{Driver, Run, RunStatus, RunStep, RunSummary};
+use orchd_proto::rpc::{Driver, Run, RunStatus, RunStep, RunSummary, StepStatus};
 use orchd_runner::quoted;
 
 use super::pipeline::caps;
 use super::runs::dollars;
-use super::steps::{done_by, state, worth_listing};
+use super::steps::{done_by, holding_up, state, worth_listing};
 use super::words::{count, duration, facts, or_dash, paragraphs, time};
 use crate::output::{one_line, table};
 
 /// Of each list. `--json` has them all.
 pub const LISTED_ITEMS: usize = 20;
 
-pub fn detail(run: &Run, summary: Option<&RunSummary>) -> String {
+pub fn detail(run: &Run, summary: &RunSummary) -> String {
     let reason = run.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
     let estimate = (run.estimated_tokens > 0).then(|| format!(" of {} estimated", run.estimated_tokens));
     let driver = run.driver.as_ref().map(|driver| match driver {
@@ -29,8 +29,8 @@ pub fn detail(run: &Run, summary: Option<&RunSummary>) -> String {
         ("Status", Some(format!("{}{reason}", run.status))),
         ("Driver", driver),
         ("Folder", Some(run.cwd.display().to_string())),
-        ("Branch", summary.and_then(|summary| summary.branch.clone())),
-        ("Pull request", summary.and_then(|summary| summary.pull_request.clone())),
+        ("Branch", summary.branch.clone()),
+        ("Pull request", summary.pull_request.clone()),
         ("Started", Some(time(run.started_at))),
         ("Tokens", Some(format!("{}{}", run.tokens, estimate.unwrap_or_default()))),
         ("Cost", (run.cost_usd > 0.0 || has_unpriced_host).then(|| dollars(run.cost_usd, run.cost_unknown))),
@@ -115,6 +115,18 @@ pub fn next_commands(run: &Run) -> String {
         lines.push(format!(
             "Go on with `orchd resume {id}`, or in a conversation with `/orch:run --resume {id}`."
         ));
+        lines.extend(how_to_answer(run));
     }
     lines.join("\n")
+}
+
+/// An agent that was blocked by nothing that orchd knows of may have asked a question.
+pub fn how_to_answer(run: &Run) -> Option<String> {
+    let may_have_asked = |step: &&RunStep| {
+        let latest = step.attempts.last().filter(|_| step.status == StepStatus::Blocked);
+        latest.is_some_and(|attempt| attempt.execution_id.is_some() && attempt.outcome.obstacle.is_none())
+    };
+    holding_up(run).iter().any(may_have_asked).then(|| {
+        format!("To answer the agent, before you resume:\n  orchd notes set --run {} answer '…'", run.run_id)
+    })
 }

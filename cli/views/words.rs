@@ -31,11 +31,17 @@ pub fn or_dash(value: Option<impl Display>) -> String {
     value.map_or_else(|| "-".into(), |value| value.to_string())
 }
 
+/// So that most lists of facts line up with each other.
+const LEAST_LABEL_WIDTH: usize = 11;
+
 /// A `name: value` line for each fact that has a value.
 pub fn facts<const N: usize>(facts: [(&str, Option<String>); N]) -> String {
     let known = facts.into_iter().filter_map(|(name, value)| Some((name, value?)));
-    let lines = known.filter(|(_, value)| !value.is_empty()).map(|(name, value)| {
-        format!("{:<10} {}", format!("{name}:"), value.trim_end().replace('\n', "\n           "))
+    let known: Vec<_> = known.filter(|(_, value)| !value.is_empty()).collect();
+    let width = known.iter().map(|(name, _)| name.len() + ": ".len()).fold(LEAST_LABEL_WIDTH, usize::max);
+    let next_line = format!("\n{}", " ".repeat(width));
+    let lines = known.iter().map(|(name, value)| {
+        format!("{:<width$}{}", format!("{name}:"), value.trim_end().replace('\n', &next_line))
     });
     lines.collect::<Vec<_>>().join("\n")
 }

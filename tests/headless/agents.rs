@@ -2,6 +2,7 @@
 
 mod endings;
 mod limits;
+mod passing;
 mod permissions;
 mod statuses;
 

@@ -157,7 +157,7 @@ impl Run {
             return None;
         }
         Some(template::unavailable(&format!(
-            "step `{}` gave more than the limit of {} MiB, so have it write a file instead",
+            "step `{}` should write a file, since it gave more than the limit of {} MiB",
             self.nodes[index].id,
             MAX_OUTPUT_BYTES >> 20
         )))
