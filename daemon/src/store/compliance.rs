@@ -62,6 +62,7 @@ impl Tx<'_> {
         Ok(self.rows(&sql, params![key, since, first_whole_hour], counters_in)?.pop().unwrap_or_default())
     }
 
+    /// `task` is what an agent was sought for. It is empty if a pipeline named the agent.
     pub fn count_call(&self, execution: &Execution, task: &str, call: &CountedCall) -> Result<()> {
         self.change(
             "INSERT INTO counted_calls (execution_id, session_id, project, time_us, agent, compliant, repaired, named, task, record)
@@ -124,7 +125,7 @@ impl Tx<'_> {
         period.query(|condition, params| {
             let sql = format!(
                 "SELECT time_us, task FROM counted_calls WHERE {condition} AND repaired AND agent = '{GENERALIST}'
-                 ORDER BY time_us DESC"
+                 AND task <> '' ORDER BY time_us DESC"
             );
             self.rows(&sql, params, |row| Ok(UnmatchedSpawn { time: time_in(row, 0)?, task: row.get(1)? }))
         })

@@ -174,5 +174,6 @@ fn count(context: &Context, execution: &Execution, spawn: &Spawn) -> Result<()> 
         model: call.model.clone(),
         prompt_length: length(&spawn.prompt),
     };
-    context.tx.count_call(execution, &gist(&call.task, 200), &counted)
+    let task = if call.step.is_some() { String::new() } else { gist(&call.task, 200) };
+    context.tx.count_call(execution, &task, &counted)
 }
