@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::page::Page;
 use super::reader::Reader;
 use crate::check::{assert_holds, column};
-use crate::lab::{Lab, Turn, call, say, spawn, text_of, together, turn};
+use crate::lab::{Lab, Turn, call, say, spawn, text_of, turn};
 
 /// It prints an empty line when it is given no price.
 const FIRST_TRY: &str = "for price; do total=$((total + price)); done\necho $total\n";
@@ -58,9 +58,9 @@ fn reviewer() -> [Turn; 2] {
         let is_sound = text_of(&request["messages"]).contains("total=0");
         let (verdict, words) =
             if is_sound { ("approved", "I found no fault.") } else { ("changes_requested", FINDING) };
-        let output = json!({"verdict": verdict});
+        let output = json!({"verdict": verdict, "findings": words});
         if request["tools"].to_string().contains(r#""name":"StructuredOutput""#) {
-            together([say(words), call("StructuredOutput", json!({"status": "done", "output": output}))])
+            call("StructuredOutput", json!({"status": "done", "output": output}))
         } else {
             say(format!("STATUS: DONE\n{words}\n```json\n{output}\n```"))
         }
@@ -112,6 +112,9 @@ fn the_tutorial_works_as_written() {
     assert_eq!(file("total.sh"), SECOND_TRY);
     assert_holds(&file("README.md"), &["sh total.sh 2 3"]);
     assert_holds(&file("CHANGELOG.md"), &["any number"]);
+    // The pipeline chose the generalist, so no specialist was missed.
+    let compliance = lab.call("compliance.get", json!({"cwd": reader.folder}));
+    assert_eq!(compliance["unmatched"], json!([]), "{compliance}");
 
     reader.follow(tidying);
     assert_eq!(lab.call("run.list", json!({}))["runs"], json!([]));
