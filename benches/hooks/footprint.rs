@@ -7,7 +7,7 @@ use std::{fs, thread};
 use crate::Effort;
 use crate::rig::Rig;
 use crate::samples::verdict;
-use crate::sandbox::HOOK;
+use crate::sandbox::{HOOK, ORCHD};
 
 /// Counts the times that any of the daemon's threads leaves a processor.
 pub fn idle(rig: &Rig, effort: Effort) {
@@ -26,15 +26,18 @@ pub fn idle(rig: &Rig, effort: Effort) {
 }
 
 pub fn resident(measure: &str, rig: &Rig, limit_mb: u32) {
-    let Some(kib) = status_sum(Path::new(&format!("/proc/{}", rig.pid())), "VmRSS") else {
+    let process = format!("/proc/{}", rig.pid());
+    let megabytes = |field| Some(status_sum(Path::new(&process), field)? as f64 * 1024.0 / 1e6);
+    let (Some(mb), Some(private_mb)) = (megabytes("VmRSS"), megabytes("RssAnon")) else {
         return println!("| {measure} | not measured: no /proc | | | |");
     };
-    let mb = kib as f64 * 1024.0 / 1e6;
     let goal = verdict(&format!("under {limit_mb} MB"), mb < limit_mb.into());
-    println!("| {measure}, resident | {mb:.1} MB | | | {goal} |");
+    println!("| {measure}, resident | {mb:.1} MB, {private_mb:.1} of them private | | | {goal} |");
 }
 
-pub fn hook_size() {
+pub fn sizes() {
+    let mb = fs::metadata(ORCHD).unwrap().len() as f64 / 1e6;
+    println!("| `orchd`, stripped | {mb:.1} MB | | | {} |", verdict("under 20 MB", mb < 20.0));
     let kb = fs::metadata(HOOK).unwrap().len() / 1000;
     println!("| `orch-hook`, stripped | {kb} KB | | | {} |", verdict("under 600 KB", kb < 600));
 }

@@ -45,7 +45,7 @@ pub fn warm(effort: Effort) {
     rig.verify();
     footprint::idle(&rig, effort);
     footprint::resident("idle daemon, 200 agent files", &rig, 20);
-    footprint::hook_size();
+    footprint::sizes();
 }
 
 fn against(rig: &Rig, [name, flag, locate, script]: [&str; 4], effort: Effort) {
