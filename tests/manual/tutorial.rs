@@ -112,6 +112,8 @@ fn the_tutorial_works_as_written() {
     assert_eq!(file("total.sh"), SECOND_TRY);
     assert_holds(&file("README.md"), &["sh total.sh 2 3"]);
     assert_holds(&file("CHANGELOG.md"), &["any number"]);
+    let handoffs = &lab.call("handoff.list", json!({"cwd": reader.folder}))["handoffs"];
+    assert_eq!(column(handoffs, "status"), ["delivered"; 5], "{handoffs}");
     // The pipeline chose the generalist, so no specialist was missed.
     let compliance = lab.call("compliance.get", json!({"cwd": reader.folder}));
     assert_eq!(compliance["unmatched"], json!([]), "{compliance}");

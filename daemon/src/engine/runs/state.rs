@@ -78,12 +78,12 @@ fn end_interrupted_executions(transaction: &Transaction, run: &Run) -> Result<()
 
 /// Drops the handoffs that can no longer be delivered.
 fn drop_stale_handoffs(transaction: &Transaction, run: &Run) -> Result<()> {
-    if !run.is_cancelled() && !run.has_undone_or_skipped_a_step() {
+    if !run.status().has_ended() && !run.has_undone_or_skipped_a_step() {
         return Ok(());
     }
     for handoff in transaction.tx.handoffs_of_run(&run.id)? {
-        let is_current = handoff.step.as_ref().is_some_and(|step| run.is_current_handoff(&handoff.id, step));
-        if handoff.status == HandoffStatus::Pending && (run.is_cancelled() || !is_current) {
+        let is_current = |step: &String| run.is_current_handoff(&handoff.id, step);
+        if handoff.status == HandoffStatus::Pending && !handoff.step.as_ref().is_some_and(is_current) {
             transaction.tx.delete_handoff(&handoff.id)?;
         }
     }

@@ -23,11 +23,22 @@ pub fn mark_deliveries(context: &Context, execution: &Execution) -> Result<()> {
     for (id, delivery) in received {
         let Some(handoff) = context.tx.handoff(id)? else { continue };
         let state = handoff.state.after(delivery, &execution.id, execution.status());
-        if state != handoff.state {
+        if state == handoff.state {
+            continue;
+        }
+        if state == HandoffState::Pending && is_outdated(context, &handoff)? {
+            context.tx.delete_handoff(id)?;
+        } else {
             context.tx.set_handoff_state(id, &state)?;
         }
     }
     Ok(())
+}
+
+/// A step's failure may have moved its run on already, so that no agent will ever take the handoff again.
+fn is_outdated(context: &Context, handoff: &Handoff) -> Result<bool> {
+    let (Some(run_id), Some(step)) = (&handoff.run_id, &handoff.step) else { return Ok(false) };
+    Ok(context.tx.run(run_id)?.is_some_and(|run| !run.is_current_handoff(&handoff.id, step)))
 }
 
 /// `step` is the step that it does.

@@ -1,7 +1,7 @@
 //! The reports that a step builds on, and the feedback of the failures that sent the work back to it.
 
 use orchd_proto::pipeline::StepKind;
-use orchd_proto::rpc::{AttemptStatus, StepStatus};
+use orchd_proto::rpc::{AttemptStatus, RunStatus, StepStatus};
 
 use super::Run;
 use super::attempt::{Attempt, Reports};
@@ -218,7 +218,18 @@ impl Run {
         let Some(step) = self.find(step) else { return false };
         self.with_passed_on(&self.nodes[step].needs).into_iter().any(|need| {
             self.nodes[need].checkpoint().is_some() && self.handoff_id(need, step).as_deref() == Some(id)
-        }) && self.nodes[step].standing.status != StepStatus::Skipped
+        }) && self.takes_reports(step)
+    }
+
+    /// Whether an agent of the step may yet get its reports, or has kept them.
+    fn takes_reports(&self, step: NodeIndex) -> bool {
+        if self.status() != RunStatus::Completed {
+            return !self.is_cancelled() && self.nodes[step].standing.status != StepStatus::Skipped;
+        }
+        // The host may confirm the last delivery only after the run has completed.
+        self.with_children(&[step])
+            .into_iter()
+            .any(|index| self.nodes[index].checkpoint().is_some_and(|attempt| attempt.execution_id.is_some()))
     }
 
     /// Each agent step that gets this one's report, directly or passed on, with its agent.
@@ -231,6 +242,7 @@ impl Run {
             let node = &self.nodes[other];
             if let Some(agent) = node.step.agent.as_deref()
                 && self.with_passed_on(&node.needs).contains(&index)
+                && self.takes_reports(other)
             {
                 dependents.push((other, agent));
             }
