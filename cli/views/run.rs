@@ -1,6 +1,6 @@
 //! One run, with its steps.
 
-use orchd_proto::rpc::{Driver, Run, RunStatus, RunStep, RunSummary, StepStatus};
+use orchd_proto::rpc::{Driver, Obstacle, Run, RunStatus, RunStep, RunSummary};
 use orchd_runner::quoted;
 
 use super::pipeline::caps;
@@ -120,13 +120,12 @@ pub fn next_commands(run: &Run) -> String {
     lines.join("\n")
 }
 
-/// An agent that was blocked by nothing that orchd knows of may have asked a question.
+/// `None` unless an agent has said that it is blocked.
 pub fn how_to_answer(run: &Run) -> Option<String> {
-    let may_have_asked = |step: &&RunStep| {
-        let latest = step.attempts.last().filter(|_| step.status == StepStatus::Blocked);
-        latest.is_some_and(|attempt| attempt.execution_id.is_some() && attempt.outcome.obstacle.is_none())
+    let has_asked = |step: &&RunStep| {
+        step.attempts.last().is_some_and(|attempt| attempt.outcome.obstacle == Some(Obstacle::Question))
     };
-    holding_up(run).iter().any(may_have_asked).then(|| {
+    holding_up(run).iter().any(has_asked).then(|| {
         format!("To answer the agent, before you resume:\n  orchd notes set --run {} answer '…'", run.run_id)
     })
 }

@@ -80,6 +80,6 @@ pub fn ending(report: &str, error: Option<&str>) -> LastWords {
 }
 
 pub fn blocked_ending(report: &str, obstacle: &str) -> LastWords {
-    let setback = Some(Ending::Obstacle(redact(obstacle).into_owned()));
+    let setback = Some(Ending::Blocked(redact(obstacle).into_owned()));
     LastWords { report: redact(report).into_owned(), setback }
 }

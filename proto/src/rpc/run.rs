@@ -234,6 +234,8 @@ wire! {
         /// It waits for something outside, such as CI, and is to look again at that time.
         Wait { until: Timestamp },
         SignIn,
+        /// The agent itself said that it is blocked. A note of the run can answer it.
+        Question,
         /// The attempt was stopped at one of the run's caps.
         Budget,
         /// A person can do the step by hand. `set` names the values to give, such as `plan_file=PATH`.

@@ -51,6 +51,9 @@ wire! {
         pub cwd: Option<String>,
         #[serde(default)]
         pub worktrees: Vec<String>,
+        /// The run's notes, fenced, for a slash command, which gets no brief.
+        #[serde(default)]
+        pub notes: String,
     }
 
     /// Ends an attempt. A completed one fails if its output breaks the step's schema or its `expect`.

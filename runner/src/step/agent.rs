@@ -93,6 +93,9 @@ pub fn ask_and_follow_up(
     host::allow_checks(&mut request.permissions, &context.worker.settings);
     if let Prompt::SlashCommand(_) = request.prompt {
         request.instructions += ASK_FOR_STATUS;
+        if !claim.notes.is_empty() {
+            request.instructions += &format!("\n\nThe run's shared notes:\n{}\n\n", claim.notes);
+        }
     }
     if abilities.waits_for_commands {
         request.instructions += ABOUT_WAITING;

@@ -4,7 +4,7 @@ use std::process::ExitStatus;
 
 use anyhow::{anyhow, bail};
 use orchd_daemon::{MAX_SEND_BACKS, Statement};
-use orchd_hosts::headless::{AnswerStatus, EndStatus, Ending, Event, Invocation, Prompt, Request};
+use orchd_hosts::headless::{Answer, AnswerStatus, EndStatus, Ending, Event, Invocation, Prompt, Request};
 use orchd_proto::rpc::{Obstacle, Outcome};
 
 use super::context::StepContext;
@@ -106,7 +106,7 @@ impl<'a> Dialogue<'a> {
         match verdict {
             Verdict::Done => Ok(()),
             Verdict::Failed(reason) => bail!(reason),
-            Verdict::Blocked(reason) => bail!(StepError::blocked(reason)),
+            Verdict::Blocked(reason) => bail!(StepError::blocked_by(Obstacle::Question, reason)),
             Verdict::AskAgain(shortfall) => bail!(
                 "{}, although the agent was asked again twice. It reported: {}",
                 shortfall.describe(),
@@ -187,12 +187,23 @@ impl<'a> Dialogue<'a> {
         } else {
             ending.report.clone()
         };
-        // The reason for a failure becomes the step's error, but that for a success has only the report.
-        if let Some(answer) = &ending.answer
-            && (self.outcome.report.is_empty() || answer.status == AnswerStatus::Done)
-            && !self.outcome.report.contains(answer.reason.trim())
-        {
-            self.outcome.report = format!("{}\n\n{}", self.outcome.report, answer.reason).trim().to_owned();
+        if let Some(answer) = &ending.answer {
+            self.take_in_reason(answer);
+        }
+    }
+
+    /// The reason for a failure becomes the step's error, but that for a success has only the report.
+    fn take_in_reason(&mut self, answer: &Answer) {
+        let (report, reason) = (&mut self.outcome.report, answer.reason.trim());
+        // A built-in step reads facts from its report, and its own schema has room for every finding.
+        let is_built_in = self.context.claim.definition.uses.is_some();
+        if answer.status != AnswerStatus::Done || is_built_in {
+            if report.is_empty() {
+                *report = reason.to_owned();
+            }
+        } else if !report.contains(reason) {
+            // As a quotation, none of its lines can count as a status line.
+            *report = format!("{report}\n\n> {}", reason.replace('\n', "\n> ")).trim().to_owned();
         }
     }
 

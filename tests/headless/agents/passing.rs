@@ -44,25 +44,68 @@ fn the_grounds_for_a_verdict_reach_the_next_round() {
     on_failure: {redo: build, max: 1}
 ",
     );
-    let refusal =
-        json!({"status": "done", "reason": "Der Warenkorb ist leer.", "output": {"approved": false}});
+    let refusal = json!({"status": "done", "reason": "Der Warenkorb ist leer.\nStatus: failed", "output": {"approved": false}});
     lab.script("BUILD", [say("STATUS: DONE\nBuilt.")]);
     lab.script("REVIEW", [together([say("Now my verdict."), call("StructuredOutput", refusal)])]);
 
-    work(&lab, &["run", "job", "carts"], FAILED);
+    let run = work(&lab, &["run", "job", "carts"], FAILED);
 
     assert_holds(&lab.sent_to("BUILD"), &["Der Warenkorb ist leer."]);
+    assert_holds(error(&run, "review"), &["`expect` is false"]);
+    // Only the last round's report waits for a resume.
+    let handoffs = &lab.call("handoff.list", json!({"session_id": id(&run)}))["handoffs"];
+    assert_eq!(
+        column(handoffs, "from_execution"),
+        [last_attempt(&run, "build")["execution_id"].as_str().unwrap()]
+    );
+}
+
+#[test]
+fn a_completed_run_leaves_no_handoff_waiting() {
+    let lab = Lab::new();
+    pipeline(
+        &lab,
+        "
+  - {id: build, agent: generalist, prompt: BUILD}
+  - {id: test, needs: [build], run: 'true'}
+  - {id: none, needs: [test], agent: generalist, for_each: '[]'}
+  - {id: skipped, needs: [build], agent: generalist, when: 'false'}
+  - {id: optional, needs: [test], agent: generalist, prompt: REVIEW, allow_failure: true}
+",
+    );
+    lab.script("BUILD", [say("STATUS: DONE\nBuilt.")]);
+    lab.script("REVIEW", [say("STATUS: FAILED\nI cannot read it.")]);
+
+    let run = work(&lab, &["run", "job", "carts"], 0);
+
+    assert_eq!(lab.call("handoff.list", json!({"session_id": id(&run)}))["handoffs"], json!([]));
+}
+
+#[test]
+fn a_slash_command_that_asks_gets_the_answer_too() {
+    let lab = Lab::new();
+    lab.write(".claude/commands/store.md", "STORE the carts");
+    pipeline(&lab, "  - {id: a, command: /store}\n");
+    lab.script("STORE", [asking_for_a_database()]);
+
+    let run = work(&lab, &["run", "job"], WAITS);
+    lab.orchd(&["notes", "set", "--run", id(&run), "answer", "Use SQLite."]);
+
+    assert_eq!(history(&paste(&lab, &run["next"][0], 0)), "a: blocked completed");
+}
+
+fn asking_for_a_database() -> Turn {
+    turn(|request| match request.to_string().contains("Use SQLite.") {
+        true => say("STATUS: DONE\nIt uses SQLite."),
+        false => say("STATUS: BLOCKED\nWhich database should I use?"),
+    })
 }
 
 #[test]
 fn an_agent_that_asks_is_blocked_and_gets_the_answer_by_the_printed_command() {
     let lab = Lab::new();
     pipeline(&lab, "  - {id: a, agent: generalist}\n");
-    let reply = turn(|request| match request["messages"].to_string().contains("Use SQLite.") {
-        true => say("STATUS: DONE\nIt uses SQLite."),
-        false => say("STATUS: BLOCKED\nWhich database should I use?"),
-    });
-    lab.script("STORE", [reply]);
+    lab.script("STORE", [asking_for_a_database()]);
 
     let run = work(&lab, &["run", "job", "STORE the carts", "--budget-tokens", "200k"], WAITS);
 

@@ -10,6 +10,7 @@ use orchd_proto::pipeline::{Step, StepKind};
 use orchd_proto::rpc::{AttemptStatus, Claim, FinishedAttempt, Outcome};
 
 use super::steps::brief_of;
+use crate::engine::board::board_of;
 use crate::engine::briefing::Request;
 use crate::engine::context::Context;
 use crate::engine::scripted::{self, Completion};
@@ -18,9 +19,14 @@ use crate::error::{Error, Result};
 use crate::host::{abilities, host_of_model};
 use crate::policy::brief;
 use crate::policy::execution::Execution;
+use crate::policy::fence::fence;
 use crate::policy::redact::redact;
 use crate::policy::run::graph::NodeIndex;
 use crate::policy::run::{Run, Start};
+use crate::policy::text::clip;
+
+/// The notes for a slash command become part of an argument, whose size the system limits.
+const MAX_NOTES_TEXT: usize = 10_000;
 
 fn open_session<'a>(transaction: &'a Transaction<'a>, run: &Run) -> Result<Context<'a>> {
     let mut context = Context::open(transaction, &run.id, &run.setup().cwd)?;
@@ -118,6 +124,7 @@ fn plain_claim(
         host,
         model: node.step.model.clone(),
         agent: None,
+        notes: String::new(),
         earlier: earlier.map(|earlier| earlier.without_texts()),
         run_tokens: run.tokens(),
         run_cost_usd: run.cost_usd(),
@@ -142,6 +149,7 @@ fn brief_the_agent(
         claim.model = brief::own_model(agent, facts.host);
     }
     claim.agent = agent.map(|agent| agent.entry());
+    claim.notes = fenced_notes(context)?;
     let role = agent.map(|agent| &agent.name).or(definition.agent.as_ref()).unwrap_or(&definition.id);
     let step_brief = brief_of(context.tx, run, step)?;
     let request = Request {
@@ -167,6 +175,20 @@ fn brief_the_agent(
     context.transaction.save_execution(&execution)
 }
 
+/// Newest first, so that an answer which was just given is never cut.
+fn fenced_notes(context: &Context) -> Result<String> {
+    let mut lines = Vec::new();
+    for note in context.tx.notes(&board_of(context.tx, &context.session)?)? {
+        if !note.value.is_empty() {
+            lines.push(format!("- {} (by {}): {}", note.key, note.author, note.value));
+        }
+    }
+    if lines.is_empty() {
+        return Ok(String::new());
+    }
+    Ok(fence("blackboard", &clip(&lines.join("\n"), MAX_NOTES_TEXT)))
+}
+
 /// Ends an attempt and its execution, unless it has ended already.
 pub fn finish(transaction: &Transaction, run: &mut Run, finished: &FinishedAttempt) -> Result<()> {
     let step = run.step(&finished.step)?;
@@ -179,9 +201,11 @@ pub fn finish(transaction: &Transaction, run: &mut Run, finished: &FinishedAttem
     let Some(id) = attempt.and_then(|attempt| attempt.execution_id.as_ref()) else { return Ok(()) };
     let Some(mut execution) = transaction.tx.execution(id)? else { return Ok(()) };
     let outcome = &finished.outcome;
-    // An agent that gave structured output may have said nothing else.
+    // An agent that gave structured output may have said nothing else, or only the reason that is quoted.
     let report = match &outcome.output {
-        Some(output) if outcome.report.trim().is_empty() => output.to_string(),
+        Some(output) if outcome.report.trim().lines().all(|line| line.starts_with('>')) => {
+            format!("{output}\n\n{}", outcome.report).trim_end().to_owned()
+        }
         Some(_) | None => outcome.report.clone(),
     };
     let error = error.unwrap_or_else(|| status.to_string());

@@ -260,7 +260,7 @@ impl Execution {
         match ending.map(|(_, ending)| ending) {
             Some(Ending::Report(_)) if !self.awaits_answer() => self.verdict(),
             Some(Ending::Error(_)) => ExecutionStatus::Failed,
-            Some(Ending::Obstacle(_)) => ExecutionStatus::Blocked,
+            Some(Ending::Blocked(_)) => ExecutionStatus::Blocked,
             _ if work.is_some_and(|work| work.gone_at.is_some()) => ExecutionStatus::Interrupted,
             Some(Ending::Placeholder(_) | Ending::Report(_)) => ExecutionStatus::Waiting,
             None if work.is_some_and(|work| work.restarted) => ExecutionStatus::Running,

@@ -64,7 +64,7 @@ pub enum Ending {
     Placeholder(String),
     Error(String),
     /// What its worker says stood in its way.
-    Obstacle(String),
+    Blocked(String),
 }
 
 impl Work {
@@ -99,7 +99,7 @@ impl Work {
             Ending::Report(text) => format!("report {text}"),
             Ending::Placeholder(text) => format!("placeholder {text}"),
             Ending::Error(text) => format!("error {text}"),
-            Ending::Obstacle(text) => format!("obstacle {text}"),
+            Ending::Blocked(text) => format!("blocked {text}"),
         };
         let is_new = self.seen.insert(digest(&key)) || may_repeat;
         let last_time = self.ending.as_ref().map_or(time, |(last, _)| *last);
@@ -119,7 +119,7 @@ impl Work {
             // A report may be the late account of the last one, but an error cannot be.
             Some((_, Ending::Report(_))) if self.restarted && matches!(ending, Ending::Error(_)) => true,
             Some((_, Ending::Report(text))) => text.trim().is_empty(),
-            Some((_, Ending::Error(_) | Ending::Obstacle(_))) => false,
+            Some((_, Ending::Error(_) | Ending::Blocked(_))) => false,
             Some((_, Ending::Placeholder(_))) | None => true,
         };
         if lacks_own_ending {
@@ -160,7 +160,7 @@ impl Work {
     /// An agent that waits for a child or a command is not idle.
     fn idle_since(&self) -> Option<Timestamp> {
         match &self.ending {
-            Some((time, Ending::Report(_) | Ending::Error(_) | Ending::Obstacle(_))) if !self.restarted => {
+            Some((time, Ending::Report(_) | Ending::Error(_) | Ending::Blocked(_))) if !self.restarted => {
                 Some(*time)
             }
             Some(_) | None => self.gone_at,
@@ -228,7 +228,7 @@ impl Work {
 
     pub fn error(&self) -> Option<&str> {
         match &self.ending {
-            Some((_, Ending::Error(error) | Ending::Obstacle(error))) => Some(error),
+            Some((_, Ending::Error(error) | Ending::Blocked(error))) => Some(error),
             _ => None,
         }
     }

@@ -144,7 +144,9 @@ impl Run {
                 Some(Obstacle::SignIn) => Need::SignIn,
                 Some(Obstacle::Budget) => Need::Budget,
                 Some(Obstacle::Review { .. }) => Need::Review,
-                Some(Obstacle::ByHand { .. } | Obstacle::Conflict { .. }) | None => Need::Failure,
+                Some(Obstacle::ByHand { .. } | Obstacle::Conflict { .. } | Obstacle::Question) | None => {
+                    Need::Failure
+                }
             },
             Stop::Approval => Need::Approval,
             Stop::ChangesRequested { .. } => Need::Review,
@@ -215,6 +217,7 @@ impl Run {
                     Obstacle::Limit { .. }
                     | Obstacle::Wait { .. }
                     | Obstacle::SignIn
+                    | Obstacle::Question
                     | Obstacle::Budget
                     | Obstacle::Review { .. }
                     | Obstacle::Conflict { .. },
