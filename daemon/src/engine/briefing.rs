@@ -4,7 +4,7 @@ use std::path::Path;
 
 use orchd_proto::event::TaskState;
 
-use super::board::board_of;
+use super::board::shared_notes;
 use super::facts::Facts;
 use super::passing::{self, Receipt, Recipient, Selection};
 use super::report_files::ReportFiles;
@@ -272,8 +272,7 @@ fn project_context(
     };
     if let Some(session) = request.session {
         material.pending_tasks = tx.tasks(session.id(), TaskState::Pending)?;
-        material.notes = tx.notes(&board_of(tx, session)?)?;
-        material.notes.retain(|note| !note.value.is_empty());
+        material.notes = shared_notes(tx, session)?;
     }
     Ok(staging::section(material, task, request.role, facts.catalog()?, budget))
 }

@@ -74,12 +74,8 @@ pub fn complete(context: &Context, execution: &mut Execution, completion: Comple
 }
 
 /// Redacted now, since a summary could cut a key short of its pattern.
-pub fn ending(report: &str, error: Option<&str>) -> LastWords {
-    let setback = error.map(|error| Ending::Error(redact(error).into_owned()));
-    LastWords { report: redact(report).into_owned(), setback }
-}
-
-pub fn blocked_ending(report: &str, obstacle: &str) -> LastWords {
-    let setback = Some(Ending::Blocked(redact(obstacle).into_owned()));
+/// `setback` is the kind of ending that an error makes.
+pub fn ending(report: &str, error: Option<&str>, setback: fn(String) -> Ending) -> LastWords {
+    let setback = error.map(|error| setback(redact(error).into_owned()));
     LastWords { report: redact(report).into_owned(), setback }
 }

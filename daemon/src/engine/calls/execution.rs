@@ -12,7 +12,7 @@ use crate::engine::facts::Need;
 use crate::engine::lookup::known_session;
 use crate::engine::scripted::{self, Completion};
 use crate::error::{Error, Result};
-use crate::policy::execution::Execution;
+use crate::policy::execution::{Ending, Execution};
 use crate::policy::search::Query;
 use crate::store::{Among, Tx};
 
@@ -86,7 +86,7 @@ impl Call for ExecutionComplete {
             }
             let session = known_session(transaction.tx, &execution.session_id)?;
             let context = Context::open(transaction, session.id(), &session.start_folder)?;
-            let ending = scripted::ending(&self.report, self.error.as_deref());
+            let ending = scripted::ending(&self.report, self.error.as_deref(), Ending::Error);
             scripted::complete(
                 &context,
                 &mut execution,

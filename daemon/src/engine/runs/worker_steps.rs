@@ -10,7 +10,7 @@ use orchd_proto::pipeline::{Step, StepKind};
 use orchd_proto::rpc::{AttemptStatus, Claim, FinishedAttempt, Outcome};
 
 use super::steps::brief_of;
-use crate::engine::board::board_of;
+use crate::engine::board::shared_notes;
 use crate::engine::briefing::Request;
 use crate::engine::context::Context;
 use crate::engine::scripted::{self, Completion};
@@ -18,7 +18,7 @@ use crate::engine::transaction::Transaction;
 use crate::error::{Error, Result};
 use crate::host::{abilities, host_of_model};
 use crate::policy::brief;
-use crate::policy::execution::Execution;
+use crate::policy::execution::{Ending, Execution};
 use crate::policy::fence::fence;
 use crate::policy::redact::redact;
 use crate::policy::run::graph::NodeIndex;
@@ -177,16 +177,11 @@ fn brief_the_agent(
 
 /// Newest first, so that an answer which was just given is never cut.
 fn fenced_notes(context: &Context) -> Result<String> {
-    let mut lines = Vec::new();
-    for note in context.tx.notes(&board_of(context.tx, &context.session)?)? {
-        if !note.value.is_empty() {
-            lines.push(format!("- {} (by {}): {}", note.key, note.author, note.value));
-        }
-    }
-    if lines.is_empty() {
+    let notes = shared_notes(context.tx, &context.session)?;
+    if notes.is_empty() {
         return Ok(String::new());
     }
-    Ok(fence("blackboard", &clip(&lines.join("\n"), MAX_NOTES_TEXT)))
+    Ok(fence("blackboard", &clip(&brief::staging::list_of_notes(&notes), MAX_NOTES_TEXT)))
 }
 
 /// Ends an attempt and its execution, unless it has ended already.
@@ -208,13 +203,11 @@ pub fn finish(transaction: &Transaction, run: &mut Run, finished: &FinishedAttem
         }
         Some(_) | None => outcome.report.clone(),
     };
-    let error = error.unwrap_or_else(|| status.to_string());
+    let error =
+        if status == AttemptStatus::Completed { None } else { error.or_else(|| Some(status.to_string())) };
+    let setback = if status == AttemptStatus::Blocked { Ending::Blocked } else { Ending::Error };
     let completion = Completion {
-        ending: match status {
-            AttemptStatus::Completed => scripted::ending(&report, None),
-            AttemptStatus::Blocked => scripted::blocked_ending(&report, &error),
-            _ => scripted::ending(&report, Some(&error)),
-        },
+        ending: scripted::ending(&report, error.as_deref(), setback),
         tokens: Some(outcome.tokens),
         files_changed: outcome.artifacts.clone(),
     };

@@ -73,8 +73,6 @@ pub fn section(material: Material, task: &str, role: &str, catalog: &Catalog, bu
     let block = |title: &str, source, body| Block { title: title.to_owned(), source, body };
     let facts = project_facts(&material, task, catalog.get(role));
     let tasks = material.pending_tasks.iter().take(MAX_TASKS).map(|task| gist(task, 200));
-    let notes =
-        material.notes.iter().map(|note| format!("{} (by {}): {}", note.key, note.author, note.value));
     let mut blocks = Vec::new();
     if !material.rules.is_empty() {
         let title = if material.is_for_step {
@@ -92,7 +90,7 @@ pub fn section(material: Material, task: &str, role: &str, catalog: &Catalog, bu
             Some("earlier records"),
             Body::Items(material.records),
         ),
-        block("Shared notes", Some("blackboard"), Body::Text(bullets(notes))),
+        block("Shared notes", Some("blackboard"), Body::Text(list_of_notes(&material.notes))),
     ]);
     for (path, text) in material.issues {
         blocks.push(block(
@@ -113,6 +111,10 @@ pub fn section(material: Material, task: &str, role: &str, catalog: &Catalog, bu
         }
     }
     fitted.join("\n\n")
+}
+
+pub fn list_of_notes(notes: &[Note]) -> String {
+    bullets(notes.iter().map(|note| format!("{} (by {}): {}", note.key, note.author, note.value)))
 }
 
 fn bullets(items: impl Iterator<Item = String>) -> String {
