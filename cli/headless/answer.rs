@@ -10,7 +10,7 @@ use orchd_runner::DetachedWorker;
 
 use crate::output::Format;
 use crate::views::listing;
-use crate::views::run::{awaiting_approval, is_queued, next_commands};
+use crate::views::run::{awaiting_approval, next_commands, status_or_queued};
 use crate::views::scope::here;
 use crate::views::words::paragraphs;
 
@@ -74,7 +74,7 @@ pub fn answer(
                 paragraphs([question, format!("{answered} {}", goes_on(&worker))])
             }),
         Some(_) | None => format.print(&run, |run| {
-            let state = if is_queued(run) { "queued".to_owned() } else { run.status.to_string() };
+            let state = status_or_queued(run);
             paragraphs([question, format!("{answered} Run {} is {state}.", run.run_id), next_commands(run)])
         }),
     }

@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use crate::output::{Format, one_line, table};
 use crate::views::listing;
-use crate::views::run::is_queued;
+use crate::views::run::status_or_queued;
 use crate::views::scope::{found, here, session_id};
 use crate::views::steps::{cleanup_left, name_some};
 
@@ -112,8 +112,8 @@ fn the_active_one(daemon: &mut Connection) -> Result<Work> {
             let row = |id: &str, what: &str, status: String, task: &str| {
                 [format!("orchd cancel {id}"), what.to_owned(), status, one_line(task, 50)]
             };
-            let state = |run: &Run| if is_queued(run) { "queued".to_owned() } else { run.status.to_string() };
-            let runs = runs.iter().map(|run| row(&run.run_id, &run.pipeline, state(run), &run.task));
+            let runs =
+                runs.iter().map(|run| row(&run.run_id, &run.pipeline, status_or_queued(run), &run.task));
             let loops = loops.iter().map(|it| row(&it.session_id, "loop", it.status.to_string(), &it.task));
             bail!(
                 "several are active; name one:\n{}",

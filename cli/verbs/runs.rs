@@ -60,11 +60,13 @@ pub fn run(Args { run, drawing, all, status, since, search, limit, format }: Arg
     let mut daemon = orchd_client::connect()?;
     if let Some(run_id) = run {
         let run = daemon.call(&RunGet { run_id })?;
-        let summary = daemon.call(&RunSummaryGet { run_id: run.run_id.clone() })?;
-        return format.print(&run, |run| match drawing {
-            Some(Drawing::Mermaid) => graph(run, LISTED_ITEMS).mermaid(),
-            Some(Drawing::Dot) => graph(run, LISTED_ITEMS).dot(),
-            None => detail(run, &summary),
+        if format.json {
+            return print_json(&run);
+        }
+        return print(&match drawing {
+            Some(Drawing::Mermaid) => graph(&run, LISTED_ITEMS).mermaid(),
+            Some(Drawing::Dot) => graph(&run, LISTED_ITEMS).dot(),
+            None => detail(&run, &daemon.call(&RunSummaryGet { run_id: run.run_id.clone() })?),
         });
     }
     let is_filtered = !status.is_empty() || since.is_some() || search.is_some();

@@ -98,6 +98,11 @@ pub fn is_queued(run: &Run) -> bool {
     run.queued && run.status == RunStatus::Paused && run.need.is_none()
 }
 
+/// Its status, but `queued` for a run that only waits for its turn.
+pub fn status_or_queued(run: &Run) -> String {
+    if is_queued(run) { "queued".to_owned() } else { run.status.to_string() }
+}
+
 /// What a person can type to move the run on. Empty when it needs nothing.
 pub fn next_commands(run: &Run) -> String {
     let id = &run.run_id;
