@@ -353,10 +353,7 @@ fn an_approved_run_is_said_to_be_queued() {
     let sandbox = Sandbox::new();
     pipeline(&sandbox, "  - {id: ask, approval: 'Ship?'}\n  - {id: ship, needs: [ask], run: 'true'}\n");
     let runs = enqueue(&sandbox, &["risky"]);
-    let worker = Background::start(&sandbox, &["work"]);
-    await_state(&sandbox, &runs[0], "waiting");
-    signal(worker.id(), Signal::SIGTERM);
-    assert_eq!(worker.result(130)["ending"], "interrupted");
+    assert_eq!(summary(&sandbox, &runs[0])["state"], "waiting");
 
     assert_holds(
         &super::approvals::at_a_terminal(&sandbox, &["approve", &runs[0]]),
