@@ -45,6 +45,70 @@ fn a_parent_waits_for_its_child_and_its_later_report_replaces_the_placeholder() 
 }
 
 #[test]
+fn a_list_that_is_older_than_a_start_or_lacks_a_waiting_parent_interrupts_nobody() {
+    let sandbox = Sandbox::new();
+    let player = Player::new(&sandbox);
+    let parent = player.spawn("test-generator", "cover");
+    let child = player.request_from(Some(&parent), json!({"prompt": "look"}));
+    player.launch(&child);
+    player.stop("The list is older than the child.", &[&parent]);
+    assert_eq!(player.statuses(), ["running", "running"]);
+
+    player.agent_stops(&parent, "Waiting for my helper.", &[&parent, &child]);
+    player.stop("The parent is off the list.", &[&child]);
+    assert_eq!(player.statuses(), ["waiting", "running"]);
+
+    player.agent_stops(&child, "Seen.", &[&child]);
+    player.agent_event("SubagentStart", &parent, json!({}));
+    player.stop("The list is older than the parent's restart.", &[&child]);
+    assert_eq!(player.statuses(), ["running", "completed"]);
+
+    player.stop("The parent was killed.", &[]);
+    assert_eq!(player.statuses(), ["interrupted", "completed"]);
+}
+
+#[test]
+fn a_step_whose_agent_waits_for_a_child_outlasts_a_stop_of_the_main_agent() {
+    let sandbox = Sandbox::new();
+    let steps = "name: one\nsteps:\n  - {id: cover, agent: test-generator, prompt: Cover it.}\n";
+    sandbox.write(".claude/orchd/pipelines/one.yaml", steps);
+    let player = Player::new(&sandbox);
+    player.command("run", "one go");
+    let parent = player.spawn_step("cover");
+    let child = player.request_from(Some(&parent), json!({"prompt": "look"}));
+    player.launch(&child);
+    player.agent_stops(&parent, "Ich warte auf meinen Helfer.", &[&parent, &child]);
+
+    sandbox.orchd(&["stop"]);
+    assert_eq!(player.stop("It is under way.", &[&child]), Value::Null);
+    assert_eq!(player.run_state(), "running: running");
+
+    player.agent_stops(&child, "Seen.", &[&child]);
+    player.agent_event("SubagentStart", &parent, json!({}));
+    player.finish(&parent, "STATUS: DONE\nTwelve tests.");
+    assert_eq!(player.run_state(), "completed: completed");
+}
+
+#[test]
+fn a_parent_whose_child_ended_first_hands_off_no_placeholder() {
+    let sandbox = Sandbox::new();
+    let player = Player::new(&sandbox);
+    let parent = player.spawn("test-generator", "cover");
+    let child = player.request_from(Some(&parent), json!({"prompt": "look"}));
+    player.launch(&child);
+    player.agent_stops(&child, "Seen.", &[&parent, &child]);
+    player.agent_stops(&parent, "Waiting for my helper.", &[&parent]);
+    player.agent_event("SubagentStart", &parent, json!({}));
+    assert_eq!(player.statuses(), ["running", "completed"]);
+    assert!(player.handoffs().is_empty());
+
+    // It has heard of its child now, so these words only sound like a wait.
+    player.agent_stops(&parent, "Covered. The release is waiting for the audit.", &[&parent]);
+    assert_eq!(player.statuses(), ["completed", "completed"]);
+    assert_holds(player.request("security-auditor", "audit").prompt(), &["Covered."]);
+}
+
+#[test]
 fn a_report_that_outlives_a_clear_is_kept_and_handed_off() {
     let sandbox = Sandbox::new();
     let before = Player::new(&sandbox);

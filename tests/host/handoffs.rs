@@ -155,10 +155,14 @@ fn a_resumed_agent_gets_its_new_handoff_and_a_workflow_agent_is_tracked() {
 #[test]
 fn a_parent_that_waits_through_a_clear_hands_off_its_real_report() {
     let lab = lab();
-    let cleared = Gate::new();
+    let (parent_waits, cleared) = (Gate::new(), Gate::new());
+    // The main agent stops while the parent is off the host's list.
     lab.script(
         "MAIN",
-        [background("general-purpose", "OUTER. As the test-generator agent, go"), say("Waiting.")],
+        [
+            background("general-purpose", "OUTER. As the test-generator agent, go"),
+            parent_waits.wait_then(say("It is under way.")),
+        ],
     );
     lab.script(
         "OUTER",
@@ -167,11 +171,13 @@ fn a_parent_that_waits_through_a_clear_hands_off_its_real_report() {
     lab.script("INNER", [cleared.wait_then(say("Three callers."))]);
     let terminal = lab.interactive(&[]);
     terminal.enter("MAIN go");
-    terminal.wait_for("Waiting.");
     eventually("the parent to wait", || (statuses(&lab) == ["running", "waiting"]).then_some(()));
+    parent_waits.open();
+    terminal.wait_for("It is under way.");
     let before = session(&lab)["session_id"].take();
     terminal.enter("/clear");
     eventually("a new session", || (session(&lab)["session_id"] != before).then_some(()));
+    assert_eq!(statuses(&lab), ["running", "waiting"]);
     cleared.open();
 
     eventually("both to finish", || (statuses(&lab) == ["completed"; 2]).then_some(()));

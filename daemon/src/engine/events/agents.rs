@@ -86,6 +86,7 @@ pub fn stopped(context: &mut Context, event: &Event, agent_id: &str, stop: &Stop
         && report::speaks_of_waiting(&message);
     let waits = waits_for_shell || waits_for_a_child(context, agent_id, stop)?;
     let rejection = if waits { None } else { runs::reject_output(context, &execution, &message)? };
+    let waits = waits || waits_for_an_ended_child(context, &execution, &message)?;
     let Some(work) = &mut execution.work else { return Ok(()) };
     if let Some(transcript) = &stop.agent_transcript {
         work.measure(context.facts.agent_tokens(transcript)?, None);
@@ -118,6 +119,19 @@ fn waits_for_a_child(context: &Context, agent_id: &str, stop: &Stop) -> Result<b
         }
     }
     Ok(false)
+}
+
+/// A child that ends while its parent writes a reply is off the list, so only the parent's words tell.
+fn waits_for_an_ended_child(context: &Context, execution: &Execution, message: &str) -> Result<bool> {
+    let Some(work) = &execution.work else { return Ok(false) };
+    if work.stopped_to_wait() || execution.has_sent_final_report() || !report::speaks_of_waiting(message) {
+        return Ok(false);
+    }
+    let related = context.tx.executions_mentioning(context.session.id(), &[&work.agent_id])?;
+    Ok(related.iter().filter_map(|other| other.call.as_ref()).any(|call| {
+        let is_in_background = call.launch.as_ref().is_some_and(|launch| launch.in_background);
+        is_in_background && call.parent.as_ref() == Some(&work.agent_id)
+    }))
 }
 
 pub fn failed(context: &mut Context, event: &Event, agent_id: &str, error: &str) -> Result<()> {

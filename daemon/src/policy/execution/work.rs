@@ -157,6 +157,11 @@ impl Work {
         }
     }
 
+    /// Whether its last stop was one to wait, even if it has started again since.
+    pub fn stopped_to_wait(&self) -> bool {
+        matches!(self.ending, Some((_, Ending::Placeholder(_))))
+    }
+
     /// An agent that waits for a child or a command is not idle.
     fn idle_since(&self) -> Option<Timestamp> {
         match &self.ending {
