@@ -109,6 +109,51 @@ fn a_parent_whose_child_ended_first_hands_off_no_placeholder() {
 }
 
 #[test]
+fn a_parent_waits_again_for_a_second_child_that_ends_during_its_reply_also_after_a_clear() {
+    let sandbox = Sandbox::new();
+    let before = Player::new(&sandbox);
+    let parent = before.spawn("test-generator", "cover");
+    let [first, second] =
+        ["look", "count"].map(|task| before.request_from(Some(&parent), json!({"prompt": task})));
+    before.launch(&first);
+    before.launch(&second);
+    before.agent_stops(&parent, "Waiting for both.", &[&parent, &first, &second]);
+    before.agent_stops(&first, "Seen.", &[&first, &second]);
+    before.agent_event("SubagentStart", &parent, json!({}));
+    before.agent_event("StopFailure", &second, json!({"error": "overloaded"}));
+
+    let (after, _) = before.clear();
+    after.agent_stops(&parent, "One is back. Still waiting for the other.", &[&parent]);
+    assert_eq!(after.statuses(), ["waiting"]);
+    assert!(after.handoffs().is_empty());
+}
+
+#[test]
+fn a_parent_that_has_heard_of_its_child_may_report_in_words_of_waiting() {
+    let sandbox = Sandbox::new();
+    let player = Player::new(&sandbox);
+    let parent = player.spawn("test-generator", "cover");
+    let child = player.request_from(Some(&parent), json!({"prompt": "look"}));
+    player.launch(&child);
+    player.agent_stops(&child, "Seen.", &[&parent, &child]);
+    player.agent_event("PostToolBatch", &parent, json!({"tool_calls": []}));
+    player.agent_stops(&parent, "Fixed: the worker was waiting for a lock that it held.", &[&parent]);
+    assert_eq!(player.statuses(), ["completed", "completed"]);
+}
+
+#[test]
+fn an_idle_teammate_keeps_no_killed_child_running() {
+    let sandbox = Sandbox::new();
+    let player = Player::new(&sandbox);
+    let parent = player.spawn("test-generator", "cover");
+    player.launch(&player.request_from(Some(&parent), json!({"prompt": "look"})));
+    player.finish(&parent, "Covered.");
+    let tasks = json!([{"id": "mate", "type": "teammate", "status": "running"}]);
+    player.send("Stop", json!({"last_assistant_message": "Done.", "background_tasks": tasks}));
+    assert_eq!(player.statuses(), ["completed", "interrupted"]);
+}
+
+#[test]
 fn a_report_that_outlives_a_clear_is_kept_and_handed_off() {
     let sandbox = Sandbox::new();
     let before = Player::new(&sandbox);

@@ -9,7 +9,7 @@ use crate::engine::context::Context;
 use crate::engine::{runs, tracking};
 use crate::error::Result;
 
-use crate::policy::execution::{Ending, Execution};
+use crate::policy::execution::{Call, Ending, Execution};
 
 use crate::policy::redact::redact;
 use crate::policy::report;
@@ -86,8 +86,9 @@ pub fn stopped(context: &mut Context, event: &Event, agent_id: &str, stop: &Stop
         && report::speaks_of_waiting(&message);
     let waits = waits_for_shell || waits_for_a_child(context, agent_id, stop)?;
     let rejection = if waits { None } else { runs::reject_output(context, &execution, &message)? };
-    let waits = waits || waits_for_an_ended_child(context, &execution, &message)?;
     let Some(work) = &mut execution.work else { return Ok(()) };
+    // A child that ended during this reply is off the list, and the host will wake its parent at once.
+    let waits = waits || (work.has_unheard_child && report::speaks_of_waiting(&message));
     if let Some(transcript) = &stop.agent_transcript {
         work.measure(context.facts.agent_tokens(transcript)?, None);
     }
@@ -96,6 +97,9 @@ pub fn stopped(context: &mut Context, event: &Event, agent_id: &str, stop: &Stop
         None => {
             work.end(context.now, if waits { Ending::Placeholder(message) } else { Ending::Report(message) })
         }
+    }
+    if rejection.is_none() {
+        note_end_with_parent(context, &execution)?;
     }
     context.answer.refusal = rejection;
     context.transaction.save_execution(&execution)
@@ -121,17 +125,33 @@ fn waits_for_a_child(context: &Context, agent_id: &str, stop: &Stop) -> Result<b
     Ok(false)
 }
 
-/// A child that ends while its parent writes a reply is off the list, so only the parent's words tell.
-fn waits_for_an_ended_child(context: &Context, execution: &Execution, message: &str) -> Result<bool> {
-    let Some(work) = &execution.work else { return Ok(false) };
-    if work.stopped_to_wait() || execution.has_sent_final_report() || !report::speaks_of_waiting(message) {
-        return Ok(false);
+/// Notes the end of a child in the background with its parent, if that is in the middle of a reply.
+fn note_end_with_parent(context: &Context, child: &Execution) -> Result<()> {
+    let is_in_background = |call: &&Call| call.launch.as_ref().is_some_and(|launch| launch.in_background);
+    let parent_id = child.call.as_ref().filter(is_in_background).and_then(|call| call.parent.as_ref());
+    match parent_id {
+        Some(parent_id) if child.status() != ExecutionStatus::Waiting => {
+            set_unheard_child(context, parent_id, true)
+        }
+        Some(_) | None => Ok(()),
     }
-    let related = context.tx.executions_mentioning(context.session.id(), &[&work.agent_id])?;
-    Ok(related.iter().filter_map(|other| other.call.as_ref()).any(|call| {
-        let is_in_background = call.launch.as_ref().is_some_and(|launch| launch.in_background);
-        is_in_background && call.parent.as_ref() == Some(&work.agent_id)
-    }))
+}
+
+/// With the results of its tools, an agent hears of the children that have ended.
+pub fn batch_ended(context: &Context, agent_id: &str) -> Result<()> {
+    set_unheard_child(context, agent_id, false)
+}
+
+fn set_unheard_child(context: &Context, agent_id: &str, is_unheard: bool) -> Result<()> {
+    let Some(mut execution) = tracking::of_agent(context, agent_id)? else { return Ok(()) };
+    let is_running = execution.status() == ExecutionStatus::Running;
+    match &mut execution.work {
+        Some(work) if is_running && work.has_unheard_child != is_unheard => {
+            work.has_unheard_child = is_unheard
+        }
+        Some(_) | None => return Ok(()),
+    }
+    context.tx.write_execution(&execution)
 }
 
 pub fn failed(context: &mut Context, event: &Event, agent_id: &str, error: &str) -> Result<()> {
@@ -139,6 +159,7 @@ pub fn failed(context: &mut Context, event: &Event, agent_id: &str, error: &str)
     if let Some(work) = &mut execution.work {
         work.end(context.now, Ending::Error(redact(error).into_owned()));
     }
+    note_end_with_parent(context, &execution)?;
     context.transaction.save_execution(&execution)
 }
 

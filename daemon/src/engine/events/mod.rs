@@ -57,6 +57,9 @@ fn apply(context: &mut Context, event: &Event, fallback_id: &str) -> Result<()> 
     context.session.memory.used_tools |= is_tool_use && agent.is_none();
     if matches!(event.kind, EventKind::BatchEnded { .. }) {
         passing::batch_ended(context, agent)?;
+        if let Some(agent_id) = agent {
+            agents::batch_ended(context, agent_id)?;
+        }
     }
     match (&event.kind, agent) {
         (EventKind::SessionStarted(cause), None) => lifecycle::started(context, event, *cause),

@@ -276,25 +276,30 @@ impl Execution {
 
     /// Whether it can still be at work, when the main agent has stopped and these tasks remain.
     ///
-    /// The host makes its list before it runs the hook, and the tasks on it go on meanwhile. So the list
-    /// rules an agent out only if none of them can have started or woken it.
+    /// The host makes its list before it runs the hook, and the agents on it go on meanwhile.
+    /// They may have started a child since, or woken a parent.
     pub fn can_be_among(&self, background: &[BackgroundTask], host: &Profile) -> bool {
         let launch = self.call.as_ref().and_then(|call| call.launch.as_ref());
         let made_by_main_agent = self.call.as_ref().is_some_and(|call| call.parent.is_none());
-        // The host does not list an agent while it waits for a child or a command.
-        let may_be_woken = self.work.as_ref().is_some_and(Work::stopped_to_wait)
-            && background.iter().any(|task| *task != BackgroundTask::Teammate);
+        let has_busy_agent = background
+            .iter()
+            .any(|task| matches!(task, BackgroundTask::Subagent(_) | BackgroundTask::Workflow));
         match (launch, self.agent_id()) {
             (Some(launch), _) if launch.is_teammate => background.contains(&BackgroundTask::Teammate),
-            _ if may_be_woken => true,
-            (Some(launch), Some(id)) if launch.in_background && made_by_main_agent => {
-                background.contains(&BackgroundTask::Subagent(id.to_owned()))
+            // The host does not list an agent while it waits for a command or a child.
+            _ if self.status() == ExecutionStatus::Waiting && background.contains(&BackgroundTask::Shell) => {
+                true
+            }
+            _ if has_busy_agent && self.work.as_ref().is_some_and(Work::stopped_to_wait) => true,
+            (Some(launch), Some(id)) if launch.in_background => {
+                let may_be_newer = has_busy_agent && !made_by_main_agent;
+                may_be_newer || background.contains(&BackgroundTask::Subagent(id.to_owned()))
             }
             _ if host.is_workflow_agent(self.subagent_type()) => {
                 background.contains(&BackgroundTask::Workflow)
             }
             (None, None) if made_by_main_agent => false,
-            // A child may be newer than the list, and one in the foreground is never on it.
+            // The host does not list the foreground children of a background agent.
             _ => background.iter().any(|task| *task != BackgroundTask::Shell),
         }
     }

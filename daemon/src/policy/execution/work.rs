@@ -25,6 +25,9 @@ pub struct Work {
     pub ending: Option<(Timestamp, Ending)>,
     /// At work again after an ending.
     pub restarted: bool,
+    /// Whether a child in the background has ended since the host last gave this agent any news.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_unheard_child: bool,
     pub gone_at: Option<Timestamp>,
     pub tokens: Option<u64>,
     pub duration_ms: Option<u64>,
@@ -76,6 +79,7 @@ impl Work {
     ///
     /// A restart looks just like a repeated or late first start, so it counts only when it has a cause.
     pub fn start(&mut self) -> bool {
+        self.has_unheard_child = false;
         let is_first = !std::mem::replace(&mut self.started, true);
         match &self.ending {
             None => is_first,
