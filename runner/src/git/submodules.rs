@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::commands::{git, lookup, succeeds};
+use super::commands::{git, git_path, lookup, succeeds};
 use super::lock::RepositoryLock;
 use crate::process::CommandRunner;
 
@@ -23,17 +23,19 @@ pub fn check_out(inside: &CommandRunner, source: &Path) -> anyhow::Result<()> {
             let _turn = RepositoryLock::acquire(inside)?;
             git(inside, &["submodule", "--quiet", "init", "--", &path])?;
         }
-        let update = ["submodule", "--quiet", "update", "--", &path];
+        // git takes a clone for done even if its checkout was cut short, which leaves it without an index.
+        let is_checked_out = is_cloned() && git_path(&below, "index")?.exists();
+        let force = if is_checked_out { &[][..] } else { &["--force"] };
+        let update = [&["submodule", "--quiet", "update"], force, &["--", &path]].concat();
+        let (key, local_url) = (format!("submodule.{name}.url"), local.display().to_string());
         if local.join(".git").exists() && !is_cloned() {
-            let key = format!("submodule.{name}.url");
-            let local_url = format!("{key}={}", local.display());
             // git distrusts a path that a repository names. This one is the user's own checkout.
-            let from_local = ["-c", &local_url, "-c", "protocol.file.allow=always"];
+            let from_local = ["-c", &format!("{key}={local_url}"), "-c", "protocol.file.allow=always"];
             // If that copy lacks the commit, the update below fetches it from the real address.
             succeeds(inside, &[&from_local[..], &update].concat())?;
-            if is_cloned() {
-                git(&below, &["config", "remote.origin.url", &git(inside, &["config", "--get", &key])?])?;
-            }
+        }
+        if is_cloned() && lookup(&below, &["config", "--get", "remote.origin.url"])? == Some(local_url) {
+            git(&below, &["config", "remote.origin.url", &git(inside, &["config", "--get", &key])?])?;
         }
         git(inside, &update)?;
         if is_cloned() {

@@ -82,6 +82,29 @@ fn a_worker_that_is_killed_in_the_setup_is_followed_by_one_that_finishes_it() {
 }
 
 #[test]
+fn a_submodule_whose_checkout_was_cut_short_is_checked_out_by_the_next_worker() {
+    let sandbox = project(
+        "- {id: make, run: 'cp lib/tax.txt cart.txt; git -C lib config remote.origin.url > origin.txt'}",
+    );
+    add_submodule(&sandbox);
+    let attributes = sandbox.write(sandbox.root.join("attributes"), "tax.txt filter=stalls\n");
+    let stalls = format!("echo $$ > {}; exec sleep 600", sandbox.project.join("pids").display());
+    sandbox.git(&["config", "--global", "core.attributesFile", attributes.to_str().unwrap()]);
+    sandbox.git(&["config", "--global", "filter.stalls.smudge", &stalls]);
+    let worker = begin(&sandbox, &IN_WORKTREE);
+    await_pids(&sandbox, 1);
+    signal(worker.id(), Signal::SIGINT);
+    assert!(!worker.wait_with_output().unwrap().status.success());
+
+    fs::remove_file(attributes).unwrap();
+    let run = work(&sandbox, &["resume", id(&latest_run(&sandbox))], 0);
+
+    assert_eq!(on_branch(&sandbox, branch(&run), "cart.txt"), "19");
+    let origin = on_branch(&sandbox, branch(&run), "origin.txt");
+    assert_eq!(origin.trim(), sandbox.root.join("lib").to_str().unwrap());
+}
+
+#[test]
 fn a_commit_that_only_a_submodule_of_the_worktree_has_keeps_the_worktree() {
     let sandbox = project("- {id: make, run: 'cd lib && echo 7 > tax.txt && git commit -qam Lower'}");
     add_submodule(&sandbox);
