@@ -8,6 +8,7 @@ use std::sync::OnceLock;
 use std::thread;
 
 use anyhow::{Context, anyhow};
+use jiff::Timestamp;
 use nix::unistd::{Pid, setsid};
 use orchd_proto::envelope::STEP_VARIABLE;
 use orchd_proto::home::Home;
@@ -87,11 +88,12 @@ impl Children {
         self.isolate(command);
         // The worker may be suspended right after the start, so the watchdog learns the mark before it.
         self.watchdog.tell(&News::Starting(mark.clone()));
+        let before_start = Timestamp::now();
         let mut child = command.spawn().map_err(|error| cannot_start(command, error))?;
         let group = Pid::from_raw(child.id().cast_signed());
         self.watchdog.tell(&News::Group(group.as_raw()));
         if let Some(roll) = self.roll.get() {
-            roll.add(group);
+            roll.add(group, before_start);
         }
         if let Some(mut stdin) = child.stdin.take()
             && !input.is_empty()

@@ -1,10 +1,12 @@
 //! The list of a worker's children in its run's folder, by which a later worker ends them.
 //!
 //! That is needed while the watchdog is still at it, and when it was killed too. The file is named after
-//! the worker's mark and locked while the worker lives. Each line is a process group and when it began.
+//! the worker's mark and locked while the worker lives. Each line is a process group, and the two
+//! seconds between which it began.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
@@ -30,9 +32,10 @@ impl Roll {
         Ok(Self { file: draft.persist(&path)?, path })
     }
 
-    pub fn add(&self, group: Pid) {
+    pub fn add(&self, group: Pid, before_start: Timestamp) {
+        let line = format!("{group} {} {}\n", before_start.as_second(), Timestamp::now().as_second());
         // With a full disk, the mark still finds most of them.
-        _ = (&self.file).write_all(format!("{group} {}\n", Timestamp::now().as_second()).as_bytes());
+        _ = (&self.file).write_all(line.as_bytes());
     }
 
     /// The groups that have not ended.
@@ -67,14 +70,19 @@ pub fn end_orphans(run_dir: &Path) {
 fn living_groups(path: &Path) -> Vec<Pid> {
     let mut groups = Vec::new();
     for line in fs::read_to_string(path).unwrap_or_default().lines() {
-        let Some((group, noted)) = line.split_once(' ') else { continue };
-        let (Ok(group), Ok(noted)) = (group.parse().map(Pid::from_raw), noted.parse::<u64>()) else {
-            continue;
-        };
-        let began = inspect(group, |leader| leader.start_time());
-        if began.is_some_and(|began| began.abs_diff(noted) <= START_TOLERANCE_SECONDS) {
+        let Some((group, times)) = parse_line(line) else { continue };
+        if inspect(group, |leader| leader.start_time()).is_some_and(|began| times.contains(&began)) {
             groups.push(group);
         }
     }
     groups
+}
+
+/// A group, and the seconds that the system may give as its start.
+fn parse_line(line: &str) -> Option<(Pid, RangeInclusive<u64>)> {
+    let mut fields = line.split(' ');
+    let group = Pid::from_raw(fields.next()?.parse().ok()?);
+    let earliest = fields.next()?.parse::<u64>().ok()?.saturating_sub(START_TOLERANCE_SECONDS);
+    let latest = fields.next()?.parse::<u64>().ok()?.saturating_add(START_TOLERANCE_SECONDS);
+    Some((group, earliest..=latest))
 }
