@@ -21,7 +21,7 @@ use crate::{Error, Result};
 
 const MAX_ANSWER_BYTES: u64 = 256 << 20;
 /// A daemon that is starting or dying also refuses, but not for this long.
-const TRIES_WHILE_REFUSED: u32 = 100;
+const PATIENCE_WHILE_REFUSED: Duration = Duration::from_millis(500);
 const PAUSE_AFTER_REFUSAL: Duration = Duration::from_millis(5);
 
 /// `ORCHD_DEADLINE_MS`, which makes clients more patient on a slow machine.
@@ -75,20 +75,24 @@ impl Wire {
     /// `None` if no daemon listens.
     pub fn connect(home: &Home) -> Result<Option<Self>> {
         let path = home.socket();
-        for _ in 0..TRIES_WHILE_REFUSED {
+        let deadline = Instant::now() + PATIENCE_WHILE_REFUSED.max(chosen_deadline().unwrap_or_default());
+        loop {
             let error = match connect_at_once(&path) {
                 Ok(inner) => return Ok(Some(Self(BufReader::new(Timed { inner, deadline: None })))),
                 Err(error) => error,
             };
             match error.raw_os_error().map(Errno::from_raw) {
                 // On macOS a full backlog is a refusal too, so only the lock tells a hung daemon from a dead one.
-                Some(Errno::ECONNREFUSED) if daemon_lives(home) => thread::sleep(PAUSE_AFTER_REFUSAL),
+                Some(Errno::ECONNREFUSED) if daemon_lives(home) => {}
                 Some(Errno::ENOENT | Errno::ECONNREFUSED | Errno::ENOTSOCK) => return Ok(None),
-                Some(Errno::EAGAIN) => break,
+                Some(Errno::EAGAIN) => return Err(Error::Timeout),
                 _ => return Err(Error::io("connect to", &path)(error)),
             }
+            if Instant::now() >= deadline {
+                return Err(Error::Timeout);
+            }
+            thread::sleep(PAUSE_AFTER_REFUSAL);
         }
-        Err(Error::Timeout)
     }
 
     pub fn set_deadline(&mut self, deadline: Option<Instant>) {
