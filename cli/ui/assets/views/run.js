@@ -62,10 +62,9 @@ async function otherLogs({ run_id, status }) {
 
 /** @param {Route} route */
 export async function run({ id, query }) {
-  const [run, summary] = await Promise.all([
-    call("run.get", { run_id: id }),
-    call("run.summary", { run_id: id }),
-  ]);
+  // In this order, the commands that are offered are never older than the state that is shown.
+  const summary = await call("run.summary", { run_id: id });
+  const run = await call("run.get", { run_id: id });
   const tree = treeOf(run);
   const target = query.get("step");
   if (target && isArriving()) {
