@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs;
-use std::io::Write;
+use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::time::{Duration, Instant};
@@ -45,6 +45,20 @@ impl Sandbox {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(&path, content).unwrap();
         path
+    }
+
+    /// Writes a shell script that can be run. A relative path is in the project.
+    pub fn write_script(&self, path: impl AsRef<Path>, body: &str) {
+        let draft = self.write(self.root.join("draft"), format!("#!/bin/sh\n{body}\n"));
+        let path = self.project.join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        // In a process of its own, since a file that another thread's child holds open cannot be run.
+        stdout_of(self.command("install").arg(draft).arg(path).output().unwrap());
+    }
+
+    /// Puts a shell script on the sandbox's `PATH`.
+    pub fn install_script(&self, name: &str, body: &str) {
+        self.write_script(self.root.join("bin").join(name), body);
     }
 
     pub fn read(&self, path: impl AsRef<Path>) -> String {
@@ -131,6 +145,14 @@ pub fn feed(command: &mut Command, input: &[u8]) -> Output {
     // A command may rightly exit without reading it all.
     _ = child.stdin.take().unwrap().write_all(input);
     child.wait_with_output().unwrap()
+}
+
+/// As `feed`, but the input is whole before the command starts, so that a short deadline cannot cut it off.
+pub fn feed_at_once(command: &mut Command, input: &[u8]) -> Output {
+    let mut file = tempfile::tempfile().unwrap();
+    file.write_all(input).unwrap();
+    file.rewind().unwrap();
+    command.stdin(file).output().unwrap()
 }
 
 #[track_caller]

@@ -68,8 +68,7 @@ fn every_event_counts_once_while_the_daemon_is_killed_again_and_again() {
 #[test]
 fn a_frozen_daemon_delays_hooks_only_to_their_deadline() {
     let sandbox = Sandbox::new();
-    let pid = sandbox.start_daemon();
-    kill(pid, Signal::SIGSTOP).unwrap();
+    let pid = sandbox.freeze_daemon();
     // The second is too large for the socket's buffer, so its write has to time out.
     let answers = ["first".into(), "x".repeat(2 << 20)]
         .map(|prompt| sandbox.prompt_through(&mut sandbox.impatient_hook(), &prompt));
@@ -83,8 +82,7 @@ fn a_frozen_daemon_delays_hooks_only_to_their_deadline() {
 #[test]
 fn a_command_points_to_doctor_when_the_daemon_is_frozen() {
     let sandbox = Sandbox::new();
-    let pid = sandbox.start_daemon();
-    kill(pid, Signal::SIGSTOP).unwrap();
+    let pid = sandbox.freeze_daemon();
     let mut command = sandbox.command(crate::sandbox::ORCHD);
     let output = command.arg("agents").env_remove("ORCHD_DEADLINE_MS").output().unwrap();
     kill(pid, Signal::SIGCONT).unwrap();

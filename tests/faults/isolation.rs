@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::check::{assert_holds, column};
 use crate::conversation::player::{Player, block_reason, context, stored_text};
-use crate::sandbox::{HOOK, Sandbox, answer_of, eventually, feed};
+use crate::sandbox::{HOOK, Sandbox, answer_of, eventually, feed, feed_at_once, stdout_of};
 
 fn database(sandbox: &Sandbox) -> Connection {
     Connection::open(sandbox.orchd_home().database()).unwrap()
@@ -19,7 +19,8 @@ fn miss_the_deadline(sandbox: &Sandbox, mut payload: Value) {
     let holder = database(sandbox);
     holder.execute_batch("BEGIN IMMEDIATE").unwrap();
     let mut hook = sandbox.command(HOOK);
-    let answer = answer_of(feed(hook.env("ORCHD_DEADLINE_MS", "200"), payload.to_string().as_bytes()));
+    let answer =
+        answer_of(feed_at_once(hook.env("ORCHD_DEADLINE_MS", "200"), payload.to_string().as_bytes()));
     assert_eq!((answer.get("hookSpecificOutput"), answer.get("decision")), (None, None));
     holder.execute_batch("COMMIT").unwrap();
     eventually("the late event", || (sandbox.session("s1")["events"] == events + 1).then_some(()));
@@ -62,7 +63,8 @@ fn advice_that_was_not_heard_is_given_later() {
 
 #[test]
 fn a_hook_or_a_command_waits_only_for_its_own_projects_spool() {
-    let sandbox = Sandbox::new();
+    let mut sandbox = Sandbox::new();
+    sandbox.env.push(("ORCHD_LOG".into(), "debug".into()));
     let other = sandbox.root.join("other");
     std::fs::create_dir(&other).unwrap();
     let send = |mut hook: std::process::Command, prompt: &str| {
@@ -78,6 +80,7 @@ fn a_hook_or_a_command_waits_only_for_its_own_projects_spool() {
     let player = Player::new(&sandbox);
     player.start("startup");
     assert_eq!(player.session()["events"], 1);
+    eventually("the chores of its start", || sandbox.daemon_log().find("pruned"));
     std::fs::rename(&aside, &spool).unwrap();
 
     assert_holds(context(&player.write(None, "src/a.rs")), &["DELEGATION REQUIRED"]);
@@ -168,6 +171,11 @@ fn the_status_of_5000_subagents_is_as_small_as_that_of_50() {
 
     let status: Value = serde_json::from_str(&sandbox.orchd(&["status", "--json"])).unwrap();
     assert_eq!((&status["executions"], &status["compliance"]), (&many["executions"], &many["compliance"]));
-    let line = feed(sandbox.command(crate::sandbox::ORCHD).arg("statusline"), br#"{"session_id":"s1"}"#);
-    assert_holds(&String::from_utf8_lossy(&line.stdout), &["idle", "briefed"]);
+    // On a loaded machine the command may give up before the daemon answers.
+    let line = eventually("a status line", || {
+        let mut command = sandbox.command(crate::sandbox::ORCHD);
+        let line = stdout_of(feed_at_once(command.arg("statusline"), br#"{"session_id":"s1"}"#));
+        (!line.contains("no answer")).then_some(line)
+    });
+    assert_holds(&line, &["idle", "briefed"]);
 }

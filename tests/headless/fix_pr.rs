@@ -6,8 +6,6 @@ mod logs;
 mod merge_states;
 mod rules;
 
-use std::os::unix::fs::PermissionsExt;
-
 use super::github::{Ci, Fault, GitHub, SITE};
 use super::shop::*;
 use super::*;
@@ -37,12 +35,6 @@ fn open_pull(sandbox: &Sandbox, github: &GitHub, ci: Ci) {
     let mut data = github.data();
     data.add_pull(TOPIC, &json!("Add a cart"), &json!(null));
     data.ci = ci;
-}
-
-/// Writes a shell script, at a path below the sandbox's root.
-fn install_script(sandbox: &Sandbox, path: &str, script: &str) {
-    let file = sandbox.write(sandbox.root.join(path), format!("#!/bin/sh\n{script}\n"));
-    fs::set_permissions(file, fs::Permissions::from_mode(0o755)).unwrap();
 }
 
 /// Answers each request that the brief holds.

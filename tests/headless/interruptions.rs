@@ -68,7 +68,7 @@ fn a_cancelled_run_cleans_up_after_its_steps_are_gone_until_it_is_cancelled_agai
         "
   - {id: work, run: 'echo $$ > pids; exec sleep 600'}
   - {id: next, needs: [work], run: touch next}
-  - {id: tidy, needs: [next], always: true, run: '! kill -0 $(cat pids)'}
+  - {id: tidy, needs: [next], always: true, run: '! ps -o stat= -p $(cat pids) | grep -qv Z'}
   - {id: slow, needs: [tidy], always: true, run: 'echo $$ >> pids; exec sleep 600'}
 ",
     );

@@ -128,3 +128,18 @@ fn await_pids(sandbox: &Sandbox, count: usize) -> Vec<u32> {
         (pids.len() == count).then_some(pids)
     })
 }
+
+/// What the run's file with this extension holds, if there is one yet.
+fn run_file(sandbox: &Sandbox, run_id: &str, extension: &str) -> Option<String> {
+    let mut files = fs::read_dir(sandbox.state().join("runs").join(run_id)).ok()?.flatten();
+    let file = files.find(|file| file.path().extension().is_some_and(|found| found == extension))?;
+    fs::read_to_string(file.path()).ok()
+}
+
+/// Waits until the worker has written down the host's session, which a later attempt can resume.
+fn await_kept_session(sandbox: &Sandbox, run_id: &str) -> String {
+    eventually("the session to be kept", || {
+        let session: Value = serde_json::from_str(&run_file(sandbox, run_id, "host")?).ok()?;
+        session["id"].as_str().map(str::to_owned)
+    })
+}

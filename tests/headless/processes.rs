@@ -51,17 +51,17 @@ fn lock_database(sandbox: &Sandbox) -> rusqlite::Connection {
 #[test]
 fn time_asleep_counts_against_no_timeout_or_budget() {
     let steps = format!(
-        "  - {{id: done, timeout: 5, retries: 1, run: '{WAITS_FOR_A_FILE}'}}
-  - {{id: busy, timeout: 5, run: 'until test -e next; do sleep 0.05; done'}}
+        "  - {{id: done, timeout: 15, retries: 1, run: '{WAITS_FOR_A_FILE}'}}
+  - {{id: busy, timeout: 15, run: 'until test -e next; do sleep 0.05; done'}}
   - {{id: next, needs: [done], run: touch next}}
-budget: {{seconds: 6}}
+budget: {{seconds: 16}}
 "
     );
     let (sandbox, worker, pids) = begin_job(&steps, 1);
     signal(worker.id(), Signal::SIGSTOP);
     sandbox.write("go", "");
     await_end(&pids);
-    sleep(Duration::from_secs(7));
+    sleep(Duration::from_secs(17));
     signal(worker.id(), Signal::SIGCONT);
 
     let run = result(worker.wait_with_output().unwrap(), 0);
@@ -103,14 +103,19 @@ fn a_result_that_the_worker_could_not_report_waits_for_the_next() {
 #[test]
 fn a_resume_ends_a_killed_workers_attempt_first() {
     for kills_watchdog in [false, true] {
-        let (sandbox, mut worker, _) = begin_job(STUBBORN, 2);
+        let (sandbox, mut worker, pids) = begin_job(STUBBORN, 2);
+        let (run, group) = (latest_run(&sandbox), pids[1].to_string());
+        eventually("the step's group to be noted", || {
+            let roll = run_file(&sandbox, id(&run), "children")?;
+            roll.lines().any(|line| line.split(' ').next() == Some(&group)).then_some(())
+        });
         if kills_watchdog {
             signal(watchdog_of(&worker), Signal::SIGKILL);
         }
         worker.kill().unwrap();
         worker.wait().unwrap();
 
-        let run = work(&sandbox, &["resume", id(&latest_run(&sandbox))], 0);
+        let run = work(&sandbox, &["resume", id(&run)], 0);
         assert_eq!(history(&run), "a: interrupted completed");
     }
 }
@@ -157,8 +162,8 @@ fn a_shell_that_shows_no_environment_is_ended_after_it_left_its_group_and_its_pa
     let steps = r#"
   - id: a
     run: |
-      env -i perl -e 'setpgrp; exec qw(sleep 600)' > /dev/null 2>&1 &
-      echo $! > pids; sleep 5
+      env -i perl -e 'setpgrp; mkdir "left"; exec qw(sleep 600)' > /dev/null 2>&1 &
+      echo $! > pids; until test -e left; do sleep 0.05; done; sleep 10
 "#;
     let (_sandbox, worker, pids) = begin_job(steps, 1);
     result(worker.wait_with_output().unwrap(), 0);

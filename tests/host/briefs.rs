@@ -55,10 +55,11 @@ fn every_kind_of_spawn_gets_the_users_agent_and_the_counters_agree() {
 fn a_slower_hook_wins_and_later_spawns_are_briefed_at_their_start() {
     let lab = lab();
     let rewrite = r#"{"hookSpecificOutput":{"hookEventName":"PreToolUse","updatedInput":{"description":"d","prompt":"KEY theirs","run_in_background":false}}}"#;
-    // It answers once orchd has seen the call, and so after orchd's own hook.
+    // It answers once orchd has seen the call, and its own hook has ended.
     let script = format!(
         "case $(cat) in *FIRST*) key=FIRST n=1;; *) key=SECOND n=2;; esac\n\
-         until [ $(orchd call execution.list | grep -c '\"tool_use_id\"') = $n ]; do sleep 0.1; done; sleep 1\n\
+         until [ $(orchd call execution.list | grep -c '\"tool_use_id\"') = $n ]; do sleep 0.1; done\n\
+         while pgrep -P $CLAUDE_PID -f orch-hook > /dev/null; do sleep 0.1; done; sleep 1\n\
          echo '{rewrite}' | sed s/KEY/$key/"
     );
     let command = format!("sh {}", lab.write("rival.sh", script).display());

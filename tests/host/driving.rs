@@ -50,12 +50,11 @@ fn slow_call(command: &str) -> Turn {
 /// It ends only after the main agent has stopped to wait for it.
 const SLOW: &str = "until test -f go; do sleep 0.1; done; sleep 2; echo built";
 
+/// A reply whose stop lets that command end. A hook runs after the host has listed the command as running.
 fn release(lab: &Lab) -> Turn {
-    let signal = lab.project.join("go");
-    turn(move |_| {
-        std::fs::write(&signal, "").unwrap();
-        say("Waiting.")
-    })
+    let hooks = json!({"Stop": [{"hooks": [{"type": "command", "command": "touch go"}]}]});
+    lab.write(".claude/settings.json", json!({"hooks": hooks}).to_string());
+    say("Waiting.")
 }
 
 #[test]

@@ -35,7 +35,9 @@ fn assert_carried_whole(lab: &Lab) {
     assert_holds(&lab.sent_to("BRAVO"), &[&first]);
     assert_holds(&lab.sent_to("CHARLIE"), &[&second]);
     assert_lacks(&lab.sent_to("CHARLIE"), &[&first]);
-    assert_eq!(column(&handoffs(lab), "status"), ["delivered", "delivered", "pending"]);
+    // An agent can report before the host confirms the call that started it.
+    let expected = ["delivered", "delivered", "pending"];
+    eventually("the deliveries", || (column(&handoffs(lab), "status") == expected).then_some(()));
     assert_eq!(session(lab)["handoff_chain"], json!(CHAIN.map(|(_, role)| role)));
 }
 

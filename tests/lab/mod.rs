@@ -62,6 +62,7 @@ impl Lab {
             ("CLAUDE_CODE_TMPDIR", scratch.to_str().unwrap()),
             // On a loaded machine, a hook would otherwise drop its answer.
             ("ORCHD_DEADLINE_MS", "30000"),
+            ("CLAUDE_CODE_SESSIONEND_HOOKS_TIMEOUT_MS", "30000"),
         ];
         sandbox.env.extend(env.map(|(name, value)| (name.to_owned(), value.to_owned())));
         sandbox.git(&["commit", "-qm", "Start", "--allow-empty"]);

@@ -12,7 +12,7 @@ use crate::sandbox::stdout_of;
 fn installed() -> Sandbox {
     let mut sandbox = Sandbox::new();
     sandbox.env.push(("ORCHD_DEADLINE_MS".into(), "30000".into()));
-    install_script(&sandbox, "claude", "echo '99.0.0 (Claude Code)'");
+    sandbox.install_script("claude", "echo '99.0.0 (Claude Code)'");
     sandbox.orchd(&["init"]);
     sandbox
 }
@@ -84,7 +84,7 @@ fn a_binary_that_is_gone_here_or_in_another_project() {
 fn a_hook_that_delivers_nothing_fails_the_probe() {
     let sandbox = installed();
     sandbox.orchd(&["init", "--project"]);
-    install_script(&sandbox, "orch-hook", "exit 0");
+    sandbox.install_script("orch-hook", "exit 0");
     expect(&sandbox, "failure", "probe", "did not reach", "PATH");
 }
 
@@ -116,7 +116,7 @@ fn faults_in_the_users_files_come_with_their_paths() {
     expect(&sandbox, "warning", "pipelines", "broken.yaml", "orchd pipelines");
     fs::remove_file(sandbox.home.join(".claude/commands/orch/run.md")).unwrap();
     expect(&sandbox, "warning", "commands", "1 slash command", "orchd init");
-    install_script(&sandbox, "claude", "echo '2.1.9 (Claude Code)'");
+    sandbox.install_script("claude", "echo '2.1.9 (Claude Code)'");
     expect(&sandbox, "warning", "host", "2.1.9", "claude update");
     sandbox.configure("[orchestration]\nenabled = false\n");
     expect(&sandbox, "warning", "settings", "disabled", "config.toml");

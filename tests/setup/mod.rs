@@ -64,14 +64,6 @@ fn registered_hook(sandbox: &Sandbox) -> Value {
     read_json(sandbox, LOCAL)["hooks"]["Stop"][0]["hooks"][0].take()
 }
 
-/// Puts a shell script on the sandbox's `PATH`.
-fn install_script(sandbox: &Sandbox, name: &str, body: &str) {
-    let draft = sandbox.write(sandbox.root.join("draft"), format!("#!/bin/sh\n{body}\n"));
-    fs::create_dir_all(sandbox.root.join("bin")).unwrap();
-    let mut install = sandbox.command("install");
-    assert!(install.arg(draft).arg(sandbox.root.join("bin").join(name)).status().unwrap().success());
-}
-
 /// Every file and folder in the sandbox, apart from orchd's own state.
 fn snapshot(sandbox: &Sandbox) -> BTreeMap<PathBuf, Option<String>> {
     let (mut found, mut pending) = (BTreeMap::new(), vec![sandbox.root.clone()]);

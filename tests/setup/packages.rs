@@ -100,7 +100,7 @@ fn brief_in_the_host(lab: &Lab, key: &str) {
 fn npm_installs_upgrades_and_removes_orchd_without_rust() {
     let (mut lab, registry) = (Lab::new(), Registry::start());
     // The development binaries are large, and their size once packed is of no interest.
-    install_script(&lab, "gzip", r#"exec /usr/bin/gzip -1 "$@""#);
+    lab.install_script("gzip", r#"exec /usr/bin/gzip -1 "$@""#);
     let older = install_older_binaries(&lab, "older");
     registry.publish(&release(&lab, &older_version(), older.parent().unwrap()));
     let newer = release(&lab, VERSION, Path::new(ORCHD).parent().unwrap());

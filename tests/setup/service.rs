@@ -46,7 +46,7 @@ fn install_status_and_uninstall_drive_the_manager() {
         ("launchd", "launchctl", "bootstrap gui/"),
     ] {
         let sandbox = Sandbox::new();
-        install_script(&sandbox, program, MANAGER);
+        sandbox.install_script(program, MANAGER);
         assert!(!status(&sandbox, manager).0);
 
         sandbox.orchd(&["service", "install", "--manager", manager]);
@@ -67,7 +67,7 @@ fn install_status_and_uninstall_drive_the_manager() {
 #[test]
 fn launchd_is_waited_for_and_a_loaded_job_is_not_taken_for_a_running_one() {
     let sandbox = Sandbox::new();
-    install_script(&sandbox, "launchctl", SLOW_LAUNCHD);
+    sandbox.install_script("launchctl", SLOW_LAUNCHD);
     let (install, states) = (["service", "install", "--manager", "launchd"], sandbox.home.join("states"));
     for _ in 0..2 {
         assert!(sandbox.orchd(&install).contains("Documents"));
@@ -86,7 +86,7 @@ fn launchd_is_waited_for_and_a_loaded_job_is_not_taken_for_a_running_one() {
 #[test]
 fn without_a_manager_nothing_is_installed() {
     let sandbox = Sandbox::new();
-    install_script(&sandbox, "systemctl", "echo 'Failed to connect to bus' >&2; exit 1");
+    sandbox.install_script("systemctl", "echo 'Failed to connect to bus' >&2; exit 1");
     let error = sandbox.orchd_error(&["service", "install", "--manager", "systemd"]);
     assert!(error.contains("Failed to connect to bus") && error.contains("starts itself"), "{error}");
     assert!(!sandbox.home.join(".config").exists());
@@ -116,7 +116,7 @@ mod systemd {
 
     /// Installs the units, and returns their folder.
     fn install(sandbox: &Sandbox, orchd: &Path) -> PathBuf {
-        install_script(sandbox, "systemctl", MANAGER);
+        sandbox.install_script("systemctl", MANAGER);
         stdout_of(sandbox.command(orchd).args(["service", "install"]).output().unwrap());
         sandbox.home.join(".config/systemd/user")
     }

@@ -9,7 +9,7 @@ use orchd_client::Connection;
 use orchd_proto::rpc::DaemonStatus;
 use serde_json::{Value, json};
 
-use super::support::{FakeDaemon, Running, envelope, outage_notice};
+use super::support::{FakeDaemon, Lines, Running, STATUS, envelope, outage_notice};
 use crate::sandbox::{HOOK, ORCHD, Sandbox, eventually};
 
 #[test]
@@ -168,7 +168,7 @@ fn a_newer_command_replaces_an_older_daemon_and_a_hook_does_not() {
     let sandbox = Sandbox::new();
     let _old = daemon_of_release(&sandbox, "0.0.9");
     assert_eq!(sandbox.hook(sandbox.prompt_event("s1", "hello")), Value::Null);
-    assert_eq!(sandbox.listening_pid(), Some(nix::unistd::getpid()));
+    assert_eq!(Lines::to(&sandbox).ask(STATUS)["result"]["version"], "0.0.9");
     assert_eq!(sandbox.call("daemon.status", json!({}))["version"], orchd_proto::VERSION);
     sandbox.orchd(&["stop"]);
 }

@@ -14,7 +14,7 @@ use nix::unistd::Pid;
 use orchd_proto::home::{Home, open_lock};
 use serde_json::{Value, json};
 
-use crate::sandbox::{HOOK, Sandbox, answer_of, eventually, feed};
+use crate::sandbox::{HOOK, Sandbox, answer_of, eventually, feed_at_once};
 
 pub const STATUS: &str = r#"{"jsonrpc":"2.0","id":1,"method":"daemon.status"}"#;
 
@@ -42,6 +42,16 @@ impl Sandbox {
     pub fn crash_daemon(&self) {
         kill(self.listening_pid().unwrap(), Signal::SIGKILL).unwrap();
         self.await_no_daemon();
+    }
+
+    /// Starts the daemon, and stops it with a signal. That takes hold some time after it was sent.
+    pub fn freeze_daemon(&self) -> Pid {
+        let pid = self.start_daemon();
+        kill(pid, Signal::SIGSTOP).unwrap();
+        eventually("the daemon to freeze", || {
+            let state = self.command("ps").args(["-o", "stat=", "-p", &pid.to_string()]).output().unwrap();
+            state.stdout.contains(&b'T').then_some(pid)
+        })
     }
 
     pub fn await_no_daemon(&self) {
@@ -87,7 +97,7 @@ impl Sandbox {
     /// Runs a hook command, which must exit 0 and be quiet on standard error, and returns its answer.
     #[track_caller]
     pub fn prompt_through(&self, hook: &mut Command, prompt: &str) -> Value {
-        let output = feed(hook, self.prompt_event("s1", prompt).to_string().as_bytes());
+        let output = feed_at_once(hook, self.prompt_event("s1", prompt).to_string().as_bytes());
         assert_eq!(String::from_utf8_lossy(&output.stderr), "");
         answer_of(output)
     }

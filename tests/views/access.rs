@@ -6,7 +6,6 @@ mod run_files;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
 use std::net::TcpListener;
-use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 use nix::sys::signal::{Signal, kill};
@@ -206,10 +205,8 @@ fn without_a_terminal_there_is_no_acting_address() {
 fn the_browser_that_it_opens_may_act_if_a_person_is_there_and_its_link_works_once() {
     let sandbox = Sandbox::new();
     let opened = sandbox.root.join("opened");
-    for opener in ["bin/xdg-open", "bin/open"] {
-        let script = format!("#!/bin/sh\necho \"$1\" > '{}'\n", opened.display());
-        let path = sandbox.write(sandbox.root.join(opener), script);
-        fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+    for opener in ["xdg-open", "open"] {
+        sandbox.install_script(opener, &format!("echo \"$1\" > '{}'", opened.display()));
     }
     for has_input in [true, false] {
         let mut command = sandbox.command(ORCHD);

@@ -70,16 +70,33 @@ impl Browser {
         self.send("back", json!({})).unwrap();
     }
 
+    pub fn reload(&self) {
+        self.send("refresh", json!({})).unwrap();
+    }
+
     /// Clicks a Copy button, and returns what is then on the clipboard.
     #[track_caller]
     pub fn copy(&self, button: &str) -> String {
-        self.click(button);
-        self.wait_for(button, "Copied");
-        self.clipboard()
+        self.copied_by(button, || self.click(button))
     }
 
+    /// The same, for any way to press the button.
     #[track_caller]
-    pub fn clipboard(&self) -> String {
+    pub fn copied_by(&self, button: &str, press: impl FnOnce()) -> String {
+        self.wait_until("the button to be at rest", || self.text(button).lines().next() == Some("Copy"));
+        // The button confirms only briefly, so a poll could miss it.
+        self.run(&format!(
+            "window.wasCopied = false;
+             const observer = new MutationObserver(() => {{
+               if (document.querySelector({})?.textContent !== 'Copied') return;
+               window.wasCopied = true;
+               observer.disconnect();
+             }});
+             observer.observe(document.body, {{subtree: true, childList: true, characterData: true}});",
+            json!(button)
+        ));
+        press();
+        self.wait_until("the button to confirm", || self.evaluate("window.wasCopied") == true);
         self.send("permissions", json!({"descriptor": {"name": "clipboard-read"}, "state": "granted"}))
             .unwrap();
         self.evaluate("navigator.clipboard.readText()").as_str().unwrap().to_owned()

@@ -103,6 +103,7 @@ fn a_killed_workers_session_is_resumed_and_a_lost_one_starts_afresh() {
         lab.script("MAILING", [bash("echo sent >> effects; echo $CLAUDE_PID > pids"), stalls]);
         let mut worker = begin(&lab, &["run", "job", "MAILING"]);
         midway.wait();
+        await_kept_session(&lab, id(&latest_run(&lab)));
         worker.kill().unwrap();
         worker.wait().unwrap();
         await_end(&await_pids(&lab, 1));

@@ -1,7 +1,5 @@
 //! An agent keeps the limits in its file, and the worker refuses a host that cannot hold it to them.
 
-use std::os::unix::fs::PermissionsExt;
-
 use super::*;
 use crate::check::{assert_lacks, column};
 
@@ -67,8 +65,7 @@ fn an_agent_keeps_its_turn_limit_its_effort_and_its_hooks() {
 fn an_older_host_is_refused_before_the_run_starts() {
     let sandbox = Sandbox::new();
     pipeline(&sandbox, ONE_AGENT);
-    let host = sandbox.write(sandbox.root.join("bin/claude"), "#!/bin/sh\necho '2.1.200 (Claude Code)'\n");
-    fs::set_permissions(host, fs::Permissions::from_mode(0o755)).unwrap();
+    sandbox.install_script("claude", "echo '2.1.200 (Claude Code)'");
 
     assert_holds(
         &sandbox.orchd_error(&["run", "job", "Read @~/file"]),

@@ -1,7 +1,5 @@
 //! What is refused before Codex starts.
 
-use std::os::unix::fs::PermissionsExt;
-
 use super::*;
 
 #[test]
@@ -63,10 +61,7 @@ fn a_missing_or_old_codex_stops_the_run_before_its_first_step_and_doctor_says_so
             &["FAIL host", reason],
         );
     };
-    let install = |script: &str| {
-        let program = sandbox.write(sandbox.root.join("bin/codex"), format!("#!/bin/sh\n{script}\n"));
-        fs::set_permissions(program, fs::Permissions::from_mode(0o755)).unwrap();
-    };
+    let install = |script: &str| sandbox.install_script("codex", script);
 
     expect("PATH");
     install("echo codex-cli 0.40.0");

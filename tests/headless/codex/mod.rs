@@ -193,20 +193,10 @@ fn held_in_mid_step(lab: &CodexLab) -> (Child, Gate) {
     (worker, released)
 }
 
-/// Waits until the worker has written down the thread that a later attempt can resume.
-fn await_kept_thread(lab: &CodexLab, run_id: &str) -> String {
-    eventually("the thread to be kept", || {
-        let mut files = fs::read_dir(lab.state().join("runs").join(run_id)).ok()?.flatten();
-        let file = files.find(|file| file.path().extension().is_some_and(|extension| extension == "host"))?;
-        let session: Value = serde_json::from_slice(&fs::read(file.path()).ok()?).ok()?;
-        session["id"].as_str().map(str::to_owned)
-    })
-}
-
 fn kill_in_mid_step(lab: &CodexLab) -> (String, String) {
     let (mut worker, released) = held_in_mid_step(lab);
     let run_id = id(&latest_run(lab)).to_owned();
-    let thread = await_kept_thread(lab, &run_id);
+    let thread = await_kept_session(lab, &run_id);
     signal(worker.id(), Signal::SIGKILL);
     worker.wait().unwrap();
     await_no_codex(lab);

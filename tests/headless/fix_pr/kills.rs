@@ -21,9 +21,8 @@ fn kill_at(sandbox: &Sandbox, worker: Child, name: &str) {
 /// Returns the file that gets a line for each push.
 fn count_pushes(sandbox: &Sandbox) -> std::path::PathBuf {
     let pushes = sandbox.root.join("pushes");
-    install_script(
-        sandbox,
-        "acme/shop.git/hooks/post-receive",
+    sandbox.write_script(
+        sandbox.root.join("acme/shop.git/hooks/post-receive"),
         &format!("echo pushed >> {}", pushes.display()),
     );
     pushes
@@ -41,9 +40,8 @@ fn a_kill_at_the_push_and_at_each_answer_repeats_none_of_them() {
     github.faults.push(("POST", "/replies", Fault::Hang(replied.clone())));
     drop(github);
     let pushes = shop.root.join("pushes");
-    install_script(
-        &shop,
-        "acme/shop.git/hooks/post-receive",
+    shop.write_script(
+        shop.root.join("acme/shop.git/hooks/post-receive"),
         &format!("echo pushed >> {}; exec sleep 60", pushes.display()),
     );
     shop.script(FIX, [write("tax.txt", "tax"), answer_all()]);
@@ -74,7 +72,7 @@ fn a_kill_at_each_point_of_a_merge_leads_to_one_merge_and_one_push() {
     shop.write(".git/info/attributes", "cart.txt merge=slow\n");
     let driver = format!("{}; git merge-file %A %O %B", hang_once(&shop, "merging"));
     shop.git(&["config", "merge.slow.driver", &driver]);
-    install_script(&shop, "project/.git/hooks/pre-commit", &hang_once(&shop, "committing"));
+    shop.write_script(".git/hooks/pre-commit", &hang_once(&shop, "committing"));
     // The checks also run before any work, when the base is not merged yet.
     let check = format!("grep heading cart.txt || exit 0; {}", hang_once(&shop, "checking"));
     shop.configure(&format!("{QUICK}checks = {{ tests = '{check}' }}\n"));
@@ -108,7 +106,7 @@ fn a_kill_while_somebody_elses_commit_is_merged_in_loses_neither() {
     open_pull(&shop, &shop.github, Ci::None);
     shop.github.data().review("owner", "COMMENTED", "Add tax.");
     let hook = format!("git rev-parse -q --verify MERGE_HEAD || exit 0\n{}", hang_once(&shop, "committing"));
-    install_script(&shop, "project/.git/hooks/pre-commit", &hook);
+    shop.write_script(".git/hooks/pre-commit", &hook);
     let [began, pushed] = [Gate::new(), Gate::new()];
     shop.script(FIX, [began.open_then(pushed.wait_then(write("tax.txt", "tax"))), answer_all()]);
     let worker = begin(&shop, &FIX_PR);

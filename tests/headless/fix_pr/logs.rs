@@ -30,7 +30,7 @@ case "$*" in
   */logs) echo 'the response contains terminal escape sequences; pass --allow-escape-sequences' >&2; exit 1 ;;
 esac
 exec gh "$@""#;
-    install_script(&sandbox, "bin/gh", wrapper);
+    sandbox.install_script("gh", wrapper);
 
     let report = report_of_a_look(&sandbox);
 

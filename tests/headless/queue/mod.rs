@@ -17,7 +17,7 @@ const GATED: &str = "
     needs: [first]
     env: {TASK: '{{ task }}'}
     run: |
-      echo $$ >> pids; echo \"+$TASK\" >> events
+      echo \"+$TASK\" >> events; echo $$ >> pids
       until test -e go -o -e \"go-$TASK\"; do sleep 0.05; done
       echo \"-$TASK\" >> events
 ";

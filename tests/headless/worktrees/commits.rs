@@ -8,7 +8,7 @@ const MAKE: &str = "- {id: make, run: 'echo total > cart.txt'}";
 fn hooks_in_an_ignored_folder_run_and_their_refusal_fails_the_step() {
     let sandbox = project(MAKE);
     // As husky lays them out.
-    script(&sandbox, ".husky/_/pre-commit", "sh .husky/pre-commit");
+    sandbox.write_script(".husky/_/pre-commit", "sh .husky/pre-commit");
     sandbox.write(".husky/_/.gitignore", "*");
     let allowed = sandbox.root.join("allowed");
     sandbox.write(
@@ -30,9 +30,11 @@ fn hooks_in_an_ignored_folder_run_and_their_refusal_fails_the_step() {
 #[test]
 fn a_hook_that_reformats_and_one_with_its_own_scopes_both_let_the_commit_through() {
     let sandbox = project(MAKE);
-    script(&sandbox, ".git/hooks/pre-commit", "grep -q TOTAL cart.txt || { echo TOTAL > cart.txt; exit 1; }");
-    script(
-        &sandbox,
+    sandbox.write_script(
+        ".git/hooks/pre-commit",
+        "grep -q TOTAL cart.txt || { echo TOTAL > cart.txt; exit 1; }",
+    );
+    sandbox.write_script(
         ".git/hooks/commit-msg",
         r#"grep -qE '^(feat|fix)\((till|basket)\): [a-z]' "$1" || { echo "The scope is till or basket."; exit 1; }"#,
     );
@@ -48,7 +50,7 @@ fn a_refused_commit_is_left_to_a_later_step_and_the_files_of_the_checks_stay_out
          - {id: checks, needs: [make], uses: checks, on_failure: {redo: make, max: 1}}",
     );
     sandbox.configure("[runs]\nchecks = { tests = 'grep -q 2 cart.txt && touch coverage.xml' }\n");
-    script(&sandbox, ".git/hooks/pre-commit", "grep -q 2 cart.txt");
+    sandbox.write_script(".git/hooks/pre-commit", "grep -q 2 cart.txt");
     let run = work(&sandbox, &IN_WORKTREE, 0);
     assert_eq!(history(&run), "make: completed completed; checks: failed completed");
     assert_eq!(touched(&sandbox, branch(&run)), "cart.txt");

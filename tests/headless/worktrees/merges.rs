@@ -5,8 +5,7 @@ use super::*;
 /// A command that waits until this many steps have reached it, so that all were cut from one state.
 fn meet(sandbox: &Sandbox, count: usize) -> &'static str {
     let dir = sandbox.root.join("met").display().to_string();
-    script(
-        sandbox,
+    sandbox.write_script(
         "../bin/meet",
         &format!(
             "mkdir -p {dir}; mktemp -p {dir} >/dev/null; until [ $(ls {dir} | wc -l) -ge {count} ]; do sleep 0.05; done"
@@ -169,8 +168,7 @@ fn a_worker_that_is_killed_in_a_merge_neither_loses_the_work_nor_merges_it_twice
     let inner = format!("name: inner\nsteps:\n- {{id: work, run: 'meet; {wait}; echo six >> shop.txt'}}");
     sandbox.write(".claude/orchd/pipelines/inner.yaml", inner);
     let pids = sandbox.project.join("pids").display().to_string();
-    script(
-        &sandbox,
+    sandbox.write_script(
         ".git/hooks/post-merge",
         &format!("test -f {pids} || {{ echo $$ > {pids}; exec sleep 600; }}"),
     );

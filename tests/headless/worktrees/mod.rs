@@ -6,7 +6,6 @@ mod merges;
 mod preparation;
 mod runs;
 
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use super::*;
@@ -26,11 +25,6 @@ fn project(steps: &str) -> Sandbox {
 fn commit_all(sandbox: &Sandbox, subject: &str) {
     sandbox.git(&["add", "--all", "--", ".", ":!.claude"]);
     sandbox.git(&["commit", "-qm", subject, "--no-verify"]);
-}
-
-fn script(sandbox: &Sandbox, path: &str, body: &str) {
-    let file = sandbox.write(path, format!("#!/bin/sh\n{body}\n"));
-    fs::set_permissions(file, fs::Permissions::from_mode(0o755)).unwrap();
 }
 
 fn branch(run: &Value) -> &str {

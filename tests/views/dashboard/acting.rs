@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{Page, await_rest, pipeline, prompt, run, step, terminal};
-use crate::check::{assert_holds, assert_lacks};
+use crate::check::assert_holds;
 use crate::lab::{Lab, call, say};
 use crate::sandbox::{ORCHD, Sandbox};
 use crate::views::browser::{ENTER, TAB};
@@ -157,8 +157,9 @@ fn a_run_is_resumed_from_the_inbox_and_cancelled_after_a_warning() {
     sandbox.write("mended", "");
     let page = Page::acting(&sandbox, &["ui"], "");
     page.click(".request .commands .primary");
+    page.wait_for("#outcome .good", "Resumed");
     page.wait_for("tbody", "1 of 2");
-    assert_lacks(&page.text("h2"), &["Needs you"]);
+    page.wait_until("the request to go", || !page.text("h2").contains("Needs you"));
 
     page.click("tbody a");
     page.wait_for(".box.running", "b");

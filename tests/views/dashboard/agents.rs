@@ -36,9 +36,7 @@ fn a_brief_appears_live_shows_markup_as_text_and_is_copied_by_keyboard() {
     assert_eq!(page.text(".brief pre span"), task);
     let printed = sandbox.orchd(&["show", "a1", "--brief"]);
     page.tab_to("Copy: The prompt");
-    page.press(ENTER);
-    page.wait_for(".brief .copy", "Copied");
-    assert_eq!(format!("{}\n", page.clipboard()), printed);
+    assert_eq!(format!("{}\n", page.copied_by(".brief .copy", || page.press(ENTER))), printed);
     let selected = page.of(".brief pre", "(getSelection().selectAllChildren(it), getSelection().toString())");
     assert_eq!(selected.as_str().unwrap().trim_end(), printed.trim_end());
 

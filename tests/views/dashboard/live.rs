@@ -62,6 +62,8 @@ steps:
     page.wait_for("tbody", "1 of 2");
     page.click("tbody a");
     page.click(&format!("{} > summary", step("list")));
+    // Its items push the next step down, and a click in that moment would miss.
+    page.wait_until("the items", || page.count(&format!("{} .step", step("list"))) == 3);
     page.click(&format!("{} > summary", step("write")));
     page.wait_for(".report", "in cents");
     page.of(".report pre", "getSelection().selectAllChildren(it)");
@@ -119,6 +121,7 @@ fn it_outlives_the_daemon_and_keeps_what_is_being_typed() {
     page.wait_for(".empty", "orchd init");
     page.press("/");
     page.wait_for(".empty", "No decisions yet");
+    page.wait_until("the search box to have the focus", || page.count("input:focus") == 1);
     page.press("ledger");
     page.wait_for(".empty", "No decisions match");
 

@@ -23,7 +23,7 @@ fn a_failed_step_shows_its_error_command_log_and_earlier_attempts() {
     let steps = r#"
 steps:
   - {id: build, retries: 1, run: "sh build.sh {{ task }}"}
-  - {id: slow, timeout: 1, run: "printf 'fetching\\n  %s\\n' index; sleep 300"}
+  - {id: slow, timeout: 10, run: "printf 'fetching\\n  %s\\n' index; sleep 300"}
 "#;
     pipeline(&sandbox, "job", steps);
     let id = run(&sandbox, &["job", "release"]);
@@ -116,7 +116,7 @@ fn a_log_is_followed_while_its_reader_is_at_its_end() {
     assert_eq!(page.of(".log pre", "it.scrollTop"), 200);
 
     // Opened anew, a long log starts from its end.
-    page.run("location.reload()");
+    page.reload();
     page.wait_for(".log", "without its start");
     page.click(".log button");
     page.wait_for(".log", "40001");
