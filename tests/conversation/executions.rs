@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::player::Player;
+use super::player::{Call, Player};
 use crate::check::{assert_holds, column};
 use crate::sandbox::Sandbox;
 
@@ -67,16 +67,52 @@ fn a_list_that_is_older_than_a_start_or_lacks_a_waiting_parent_interrupts_nobody
     assert_eq!(player.statuses(), ["interrupted", "completed"]);
 }
 
-#[test]
-fn a_step_whose_agent_waits_for_a_child_outlasts_a_stop_of_the_main_agent() {
-    let sandbox = Sandbox::new();
+/// A run whose only step has an agent with a child in the background.
+fn step_with_child(sandbox: &Sandbox) -> (Player<'_>, Call, Call) {
     let steps = "name: one\nsteps:\n  - {id: cover, agent: test-generator, prompt: Cover it.}\n";
     sandbox.write(".claude/orchd/pipelines/one.yaml", steps);
-    let player = Player::new(&sandbox);
+    let player = Player::new(sandbox);
     player.command("run", "one go");
     let parent = player.spawn_step("cover");
     let child = player.request_from(Some(&parent), json!({"prompt": "look"}));
     player.launch(&child);
+    (player, parent, child)
+}
+
+#[test]
+fn a_step_whose_child_ended_during_its_reply_is_not_sent_back() {
+    let sandbox = Sandbox::new();
+    let (player, parent, child) = step_with_child(&sandbox);
+    player.agent_stops(&child, "Seen.", &[&parent, &child]);
+    assert_eq!(player.agent_stops(&parent, "I launched a helper.", &[&parent]), Value::Null);
+    assert_eq!(player.run_state(), "running: running");
+
+    player.agent_event("SubagentStart", &parent, json!({}));
+    player.finish(&parent, "STATUS: DONE\nTwelve tests.");
+    assert_eq!(player.run_state(), "completed: completed");
+}
+
+#[test]
+fn a_parent_waits_for_a_child_that_waits_in_turn_unless_that_was_killed() {
+    for (is_killed, status) in [(false, "waiting"), (true, "completed")] {
+        let sandbox = Sandbox::new();
+        let player = Player::new(&sandbox);
+        let top = player.spawn("test-generator", "cover");
+        let middle = player.request_from(Some(&top), json!({"prompt": "fix"}));
+        player.launch(&middle);
+        let lowest = player.request_from(Some(&middle), json!({"prompt": "look"}));
+        player.launch(&lowest);
+        player.agent_stops(&middle, "I launched a helper.", &[&top, &middle, &lowest]);
+        let listed = if is_killed { vec![&top] } else { vec![&top, &lowest] };
+        player.agent_stops(&top, "That is all for now.", &listed);
+        assert_eq!(player.statuses()[0], status);
+    }
+}
+
+#[test]
+fn a_step_whose_agent_waits_for_a_child_outlasts_a_stop_of_the_main_agent() {
+    let sandbox = Sandbox::new();
+    let (player, parent, child) = step_with_child(&sandbox);
     player.agent_stops(&parent, "Ich warte auf meinen Helfer.", &[&parent, &child]);
 
     sandbox.orchd(&["stop"]);
@@ -97,7 +133,7 @@ fn a_parent_whose_child_ended_first_hands_off_no_placeholder() {
     let child = player.request_from(Some(&parent), json!({"prompt": "look"}));
     player.launch(&child);
     player.agent_stops(&child, "Seen.", &[&parent, &child]);
-    player.agent_stops(&parent, "Waiting for my helper.", &[&parent]);
+    player.agent_stops(&parent, "Mein Helfer sucht noch.", &[&parent]);
     player.agent_event("SubagentStart", &parent, json!({}));
     assert_eq!(player.statuses(), ["running", "completed"]);
     assert!(player.handoffs().is_empty());

@@ -124,7 +124,8 @@ pub fn verdict(report: &str) -> ExecutionStatus {
     }
 }
 
-fn may_be_interim(message: &str) -> bool {
+/// Whether a message is short, and states no status.
+pub fn may_be_interim(message: &str) -> bool {
     length(message) <= INTERIM && stated_status(message).is_none()
 }
 

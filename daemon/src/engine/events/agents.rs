@@ -84,11 +84,12 @@ pub fn stopped(context: &mut Context, event: &Event, agent_id: &str, stop: &Stop
     // A test run and a dev server look alike, so only its words tell whether it waits for a command.
     let waits_for_shell = stop.background.iter().flatten().any(|task| *task == BackgroundTask::Shell)
         && report::speaks_of_waiting(&message);
-    let waits = waits_for_shell || waits_for_a_child(context, agent_id, stop)?;
+    // A child that ended during this reply is off the list, and the host will wake its parent at once.
+    let will_be_woken = execution.work.as_ref().is_some_and(|work| work.has_unheard_child)
+        && report::may_be_interim(&message);
+    let waits = waits_for_shell || will_be_woken || waits_for_a_child(context, agent_id, stop)?;
     let rejection = if waits { None } else { runs::reject_output(context, &execution, &message)? };
     let Some(work) = &mut execution.work else { return Ok(()) };
-    // A child that ended during this reply is off the list, and the host will wake its parent at once.
-    let waits = waits || (work.has_unheard_child && report::speaks_of_waiting(&message));
     if let Some(transcript) = &stop.agent_transcript {
         work.measure(context.facts.agent_tokens(transcript)?, None);
     }
@@ -109,11 +110,10 @@ fn waits_for_a_child(context: &Context, agent_id: &str, stop: &Stop) -> Result<b
     let is_child = |execution: &Execution| {
         execution.call.as_ref().is_some_and(|call| call.parent.as_deref() == Some(agent_id))
     };
+    let unsettled = context.tx.unsettled_executions(&context.session.lineage)?;
+    let mut children = unsettled.iter().filter(|execution| is_child(execution));
     let Some(background) = &stop.background else {
-        let unsettled = context.tx.unsettled_executions(&context.session.lineage)?;
-        return Ok(unsettled
-            .iter()
-            .any(|execution| is_child(execution) && execution.status() == ExecutionStatus::Running));
+        return Ok(children.any(Execution::is_at_work));
     };
     for task in background {
         if let BackgroundTask::Subagent(id) = task
@@ -122,7 +122,12 @@ fn waits_for_a_child(context: &Context, agent_id: &str, stop: &Stop) -> Result<b
             return Ok(true);
         }
     }
-    Ok(false)
+    // A child that waits in turn is off the list, but what it waits for is on it.
+    let itself = BackgroundTask::Subagent(agent_id.to_owned());
+    let others: Vec<_> = background.iter().filter(|task| **task != itself).cloned().collect();
+    Ok(children.any(|child| {
+        child.status() == ExecutionStatus::Waiting && child.can_be_among(&others, context.facts.host)
+    }))
 }
 
 /// Notes the end of a child in the background with its parent, if that is in the middle of a reply.
