@@ -149,7 +149,8 @@ impl Ledger {
         if change.is_new() {
             return self.leaves_out_new(&change.path);
         }
-        if self.written.contains(&change.path) {
+        // It may be a submodule, in which a step wrote a file.
+        if self.written.iter().any(|file| Path::new(file).starts_with(&change.path)) {
             return false;
         }
         let is_as_prepared = self.by_products.get(&change.path) == Some(&self.digest(&change.path));
@@ -168,8 +169,10 @@ impl Ledger {
         let Ok(modified) = self.top.join(path).symlink_metadata().and_then(|file| file.modified()) else {
             return false;
         };
-        !self.by_products.contains_key(path)
-            || self.doubtful.contains(path)
+        // A submodule's files are noted under the submodule's own path.
+        let names = || Path::new(path).ancestors().filter_map(Path::to_str);
+        !names().any(|name| self.by_products.contains_key(name))
+            || names().any(|name| self.doubtful.contains(name))
             || self.ready_at.is_none_or(|ready_at| modified > ready_at)
     }
 

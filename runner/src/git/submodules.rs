@@ -1,21 +1,28 @@
 //! A worktree's submodules. Each is a clone of its own, which goes when the worktree does.
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::path::Path;
 
-use super::commands::{git, git_path, lookup, succeeds};
+use anyhow::ensure;
+
+use super::commands::{git, git_path, git_with, lookup, succeeds};
 use super::lock::RepositoryLock;
+use super::status::{changes, name_some};
 use crate::process::CommandRunner;
+use crate::text::quoted;
 
 struct Submodule {
     name: String,
     /// From the top of the checkout that names it.
     path: String,
+    /// The one that this checkout asks for.
+    commit: String,
 }
 
 /// Checks the submodules out at every depth. One that `source` has is cloned from there, with no network.
 pub fn check_out(inside: &CommandRunner, source: &Path) -> anyhow::Result<()> {
-    for Submodule { name, path } in listed(inside)? {
+    for Submodule { name, path, commit } in listed(inside)? {
         let (below, local) = (inside.in_dir(inside.dir.join(&path)), source.join(&path));
         let is_cloned = || below.dir.join(".git").exists();
         {
@@ -23,19 +30,20 @@ pub fn check_out(inside: &CommandRunner, source: &Path) -> anyhow::Result<()> {
             let _turn = RepositoryLock::acquire(inside)?;
             git(inside, &["submodule", "--quiet", "init", "--", &path])?;
         }
-        // git takes a clone for done even if its checkout was cut short, which leaves it without an index.
-        let is_checked_out = is_cloned() && git_path(&below, "index")?.exists();
-        let force = if is_checked_out { &[][..] } else { &["--force"] };
-        let update = [&["submodule", "--quiet", "update"], force, &["--", &path]].concat();
+        let update = ["submodule", "--quiet", "update", "--", &path];
         let (key, local_url) = (format!("submodule.{name}.url"), local.display().to_string());
         if local.join(".git").exists() && !is_cloned() {
             // git distrusts a path that a repository names. This one is the user's own checkout.
             let from_local = ["-c", &format!("{key}={local_url}"), "-c", "protocol.file.allow=always"];
+            let with_origin = ["-c", "clone.defaultRemoteName=origin"];
             // If that copy lacks the commit, the update below fetches it from the real address.
-            succeeds(inside, &[&from_local[..], &update].concat())?;
+            succeeds(inside, &[&from_local[..], &with_origin, &update].concat())?;
         }
         if is_cloned() && lookup(&below, &["config", "--get", "remote.origin.url"])? == Some(local_url) {
             git(&below, &["config", "remote.origin.url", &git(inside, &["config", "--get", &key])?])?;
+        }
+        if is_cloned() {
+            finish_checkout(&below, &commit)?;
         }
         git(inside, &update)?;
         if is_cloned() {
@@ -43,6 +51,42 @@ pub fn check_out(inside: &CommandRunner, source: &Path) -> anyhow::Result<()> {
         }
     }
     Ok(())
+}
+
+/// git takes a clone for done even if its checkout was cut short, which leaves it without an index.
+fn finish_checkout(submodule: &CommandRunner, commit: &str) -> anyhow::Result<()> {
+    let index = git_path(submodule, "index")?;
+    // Without the commit, no checkout has begun.
+    if index.exists() || !succeeds(submodule, &["cat-file", "-e", commit])? {
+        return Ok(());
+    }
+    let scratch = tempfile::tempdir()?;
+    let scratch_index = scratch.path().join("index");
+    let variables = [("GIT_INDEX_FILE", scratch_index.as_os_str())];
+    git_with(submodule, &variables, &["read-tree", commit])?;
+    let list_differing = ["diff", "--name-only", "--diff-filter=MT", "--ignore-submodules"];
+    let differing: Vec<_> =
+        git_with(submodule, &variables, &list_differing)?.lines().map(str::to_owned).collect();
+    // A person's edit looks just like a half-written file.
+    ensure!(
+        differing.is_empty(),
+        "the checkout in {} was cut short, and finishing it would overwrite {}. Move or delete those files",
+        quoted(&submodule.dir),
+        name_some(&differing)
+    );
+    _ = fs::remove_file(index.with_file_name("index.lock"));
+    git(submodule, &["checkout", "--quiet", "--force", "--detach", commit])?;
+    Ok(())
+}
+
+/// The paths of the changed and new files within the submodules, at every depth.
+pub fn changed_files(inside: &CommandRunner) -> anyhow::Result<Vec<String>> {
+    let mut files = Vec::new();
+    for path in commits(inside)?.into_keys() {
+        let changes = changes(&inside.in_dir(inside.dir.join(&path)))?;
+        files.extend(changes.into_iter().map(|change| format!("{path}/{}", change.path)));
+    }
+    Ok(files)
 }
 
 /// The commit of each submodule that is checked out, at every depth, by its path.
@@ -87,8 +131,13 @@ fn listed(commands: &CommandRunner) -> anyhow::Result<Vec<Submodule>> {
         let named = entry.strip_prefix("submodule.").and_then(|entry| entry.split_once(".path\n"));
         let Some((name, path)) = named else { continue };
         let staged = ["--literal-pathspecs", "ls-files", "--stage", "--", path];
-        if lookup(commands, &staged)?.is_some_and(|line| line.starts_with("160000 ")) {
-            submodules.push(Submodule { name: name.to_owned(), path: path.to_owned() });
+        let line = lookup(commands, &staged)?.unwrap_or_default();
+        if let Some((commit, _)) = line.strip_prefix("160000 ").and_then(|rest| rest.split_once(' ')) {
+            submodules.push(Submodule {
+                name: name.to_owned(),
+                path: path.to_owned(),
+                commit: commit.to_owned(),
+            });
         }
     }
     Ok(submodules)

@@ -198,6 +198,7 @@ impl Worktree {
     pub fn remove(inside: &CommandRunner, shelter: &Path) -> anyhow::Result<Vec<String>> {
         let ledger = Ledger::load(inside)?;
         let mut left_out: Vec<_> = changes(inside)?.into_iter().map(|change| change.path).collect();
+        left_out.extend(submodules::changed_files(inside)?);
         left_out.retain(|path| ledger.needs_shelter(path));
         for path in &left_out {
             copy_missing(&inside.dir.join(path), &shelter.join(path))?;
