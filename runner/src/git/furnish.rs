@@ -1,6 +1,6 @@
 //! Gives a fresh worktree what a checkout has beyond its commit.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 
@@ -15,8 +15,13 @@ const INCLUDE_FILE: &str = ".worktreeinclude";
 
 /// `source` runs commands at the top of the user's checkout, and `inside` at the top of the worktree.
 /// It can be repeated after a failure.
-pub fn furnish(source: &CommandRunner, inside: &CommandRunner) -> anyhow::Result<()> {
-    submodules::check_out(inside, &source.dir).context("cannot check out the submodules")?;
+pub fn furnish(
+    source: &CommandRunner,
+    inside: &CommandRunner,
+    submodules_to_leave: &[PathBuf],
+) -> anyhow::Result<()> {
+    submodules::check_out(inside, &source.dir, submodules_to_leave)
+        .context("cannot check out the submodules")?;
     copy_included(source, &inside.dir)?;
     fill_large_files(inside)?;
     copy_hooks(source, &inside.dir)

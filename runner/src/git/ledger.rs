@@ -9,7 +9,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::commands::{git_path, paths};
+use super::commands::git_path;
 use super::status::{Change, changes_with_submodules, uncommitted_paths};
 use super::submodules;
 use crate::process::CommandRunner;
@@ -48,8 +48,10 @@ pub struct Ledger {
     pub(super) strays: BTreeSet<String>,
     /// What steps are known to have written. That is work, whatever else is said of it.
     pub(super) written: BTreeSet<String>,
-    /// The commit of each submodule when the preparation ended.
+    /// The commit of each submodule when the preparation ended, apart from those that a person moved.
     pub(super) submodules: BTreeMap<String, String>,
+    /// The submodules that a person took to another commit before a try at the preparation.
+    moved_by_person: BTreeSet<String>,
 }
 
 impl Ledger {
@@ -70,13 +72,18 @@ impl Ledger {
             Some(earlier) => earlier,
             None => uncommitted_paths(inside)?,
         };
+        let changes = changes_with_submodules(inside)?;
         match self.last_try.replace(LastTry::Begun) {
-            None => {}
-            Some(LastTry::Begun) => self.doubtful.extend(uncommitted_paths(inside)?),
+            None => self.note_unpublished(inside, &changes)?,
+            Some(LastTry::Begun) => {
+                self.note_unpublished(inside, &changes)?;
+                self.doubtful.extend(changes.into_iter().map(|change| change.path));
+            }
             Some(LastTry::Failed(left)) => {
-                for change in changes_with_submodules(inside)? {
+                self.moved_by_person.extend(submodules::moved(inside, &self.submodules)?.into_keys());
+                for change in changes {
                     let digest = left.get(&change.path);
-                    if digest == Some(&self.digest(&change.path)) {
+                    if digest == Some(&self.digest(&change)) {
                         continue;
                     }
                     // A copied `.env` must stay out of the commits, even if it was mended by hand.
@@ -92,13 +99,28 @@ impl Ledger {
         self.save()
     }
 
+    /// Where it is unknown who moved a submodule, commits that only its clone has may be a person's.
+    fn note_unpublished(&mut self, inside: &CommandRunner, changes: &[Change]) -> anyhow::Result<()> {
+        for change in changes.iter().filter(|change| change.submodule_commit.is_some()) {
+            if !submodules::is_published(inside, &change.path)? {
+                self.moved_by_person.insert(change.path.clone());
+            }
+        }
+        Ok(())
+    }
+
+    /// The folders of the submodules that a preparation must leave at their present commits.
+    pub fn submodules_to_leave(&self, inside: &CommandRunner) -> Vec<PathBuf> {
+        self.moved_by_person.iter().map(|path| inside.dir.join(path)).collect()
+    }
+
     /// Notes what a failed preparation left, so that the next try can tell what a person did since.
     pub fn mark_failed(&mut self, inside: &CommandRunner) -> anyhow::Result<()> {
         let mut left = BTreeMap::new();
-        for path in uncommitted_paths(inside)? {
-            let digest = self.digest(&path);
-            left.insert(path, digest);
+        for change in changes_with_submodules(inside)? {
+            left.insert(change.path.clone(), self.digest(&change));
         }
+        self.submodules = submodules::commits(inside)?;
         self.last_try = Some(LastTry::Failed(left));
         self.save()
     }
@@ -106,10 +128,13 @@ impl Ledger {
     /// Notes that all which has changed since the preparation began is its by-product.
     pub fn mark_ready(&mut self, inside: &CommandRunner) -> anyhow::Result<()> {
         let earlier = self.earlier_work.take().unwrap_or_default();
-        for path in uncommitted_paths(inside)?.difference(&earlier) {
-            self.add_by_product(path);
+        for change in changes_with_submodules(inside)? {
+            if !earlier.contains(&change.path) {
+                self.add_by_product(&change);
+            }
         }
         self.submodules = submodules::commits(inside)?;
+        self.submodules.retain(|path, _| !self.moved_by_person.contains(path));
         self.last_try = None;
         self.ready_at = Some(SystemTime::now());
         self.save()
@@ -121,16 +146,16 @@ impl Ledger {
         inside: &CommandRunner,
         before: &BTreeSet<String>,
     ) -> anyhow::Result<()> {
-        for path in paths(inside, &["ls-files", "-z", "--others", "--exclude-standard"])? {
-            if !before.contains(&path) {
-                self.add_by_product(&path);
+        for change in changes_with_submodules(inside)? {
+            if change.is_new() && !change.is_staged() && !before.contains(&change.path) {
+                self.add_by_product(&change);
             }
         }
         self.save()
     }
 
-    fn add_by_product(&mut self, path: &str) {
-        self.by_products.insert(path.to_owned(), self.digest(path));
+    fn add_by_product(&mut self, change: &Change) {
+        self.by_products.insert(change.path.clone(), self.digest(change));
     }
 
     /// Notes files that a step wrote. Those outside the worktree are passed over.
@@ -149,11 +174,10 @@ impl Ledger {
         if change.is_new() {
             return self.leaves_out_new(&change.path);
         }
-        // It may be a submodule, in which a step wrote a file.
-        if self.written.iter().any(|file| Path::new(file).starts_with(&change.path)) {
+        if self.written.contains(&change.path) {
             return false;
         }
-        let is_as_prepared = self.by_products.get(&change.path) == Some(&self.digest(&change.path));
+        let is_as_prepared = self.by_products.get(&change.path) == Some(&self.digest(change));
         is_as_prepared || self.strays.contains(&change.path)
     }
 
@@ -169,15 +193,17 @@ impl Ledger {
         let Ok(modified) = self.top.join(path).symlink_metadata().and_then(|file| file.modified()) else {
             return false;
         };
-        // A submodule's files are noted under the submodule's own path.
-        let names = || Path::new(path).ancestors().filter_map(Path::to_str);
-        !names().any(|name| self.by_products.contains_key(name))
-            || names().any(|name| self.doubtful.contains(name))
+        !self.by_products.contains_key(path)
+            || self.doubtful.contains(path)
             || self.ready_at.is_none_or(|ready_at| modified > ready_at)
     }
 
-    /// A folder or a missing file has the digest of an empty one.
-    fn digest(&self, path: &str) -> u64 {
-        twox_hash::XxHash3_64::oneshot(&fs::read(self.top.join(path)).unwrap_or_default())
+    /// A submodule has the digest of its commit. Another folder or a missing file has that of an empty file.
+    fn digest(&self, change: &Change) -> u64 {
+        let content = match &change.submodule_commit {
+            Some(commit) => commit.clone().into_bytes(),
+            None => fs::read(self.top.join(&change.path)).unwrap_or_default(),
+        };
+        twox_hash::XxHash3_64::oneshot(&content)
     }
 }

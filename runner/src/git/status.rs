@@ -2,13 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use super::commands::paths;
+use super::commands::{lookup, paths};
 use crate::process::CommandRunner;
 
 /// A line of `git status --porcelain`.
 pub struct Change {
     /// From the top of the checkout. A folder's ends in a slash.
     pub path: String,
+    /// If it is a submodule, the commit that it is at.
+    pub submodule_commit: Option<String>,
+    pub is_in_submodule: bool,
     in_index: u8,
     in_files: u8,
 }
@@ -41,9 +44,21 @@ pub fn changes(commands: &CommandRunner) -> anyhow::Result<Vec<Change>> {
     status(commands, "--ignore-submodules=dirty")
 }
 
-/// The same, and each submodule with changed files of its own.
+/// The same, and the changes within each submodule, at every depth.
 pub fn changes_with_submodules(commands: &CommandRunner) -> anyhow::Result<Vec<Change>> {
-    status(commands, "--ignore-submodules=none")
+    let listed = status(commands, "--ignore-submodules=none")?;
+    let submodules: Vec<_> = listed.iter().filter(|change| change.submodule_commit.is_some()).collect();
+    if submodules.is_empty() {
+        return Ok(listed);
+    }
+    let mut all = changes(commands)?;
+    for submodule in submodules {
+        for change in changes_with_submodules(&commands.in_dir(commands.dir.join(&submodule.path)))? {
+            let path = format!("{}/{}", submodule.path, change.path);
+            all.push(Change { path, is_in_submodule: true, ..change });
+        }
+    }
+    Ok(all)
 }
 
 /// The paths of those changes.
@@ -64,9 +79,24 @@ pub fn name_some(paths: &[String]) -> String {
 fn status(commands: &CommandRunner, submodules: &str) -> anyhow::Result<Vec<Change>> {
     let untracked = "--untracked-files=all";
     let lines = paths(commands, &["status", "--porcelain", "-z", "--no-renames", untracked, submodules])?;
-    let changes = lines.iter().filter_map(|line| {
-        let path = line.get(3..)?.to_owned();
-        Some(Change { path, in_index: line.as_bytes()[0], in_files: line.as_bytes()[1] })
-    });
-    Ok(changes.collect())
+    let mut changes = Vec::new();
+    for line in &lines {
+        let Some(path) = line.get(3..) else { continue };
+        changes.push(Change {
+            path: path.to_owned(),
+            submodule_commit: submodule_commit(commands, path)?,
+            is_in_submodule: false,
+            in_index: line.as_bytes()[0],
+            in_files: line.as_bytes()[1],
+        });
+    }
+    Ok(changes)
+}
+
+fn submodule_commit(commands: &CommandRunner, path: &str) -> anyhow::Result<Option<String>> {
+    let folder = commands.dir.join(path);
+    if path.ends_with('/') || folder.is_symlink() || !folder.join(".git").exists() {
+        return Ok(None);
+    }
+    lookup(&commands.in_dir(folder), &["rev-parse", "--verify", "--quiet", "HEAD"])
 }

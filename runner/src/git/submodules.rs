@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::ensure;
 
 use super::commands::{git, git_path, git_with, lookup, succeeds};
 use super::lock::RepositoryLock;
-use super::status::{changes, name_some};
+use super::status::name_some;
 use crate::process::CommandRunner;
 use crate::text::quoted;
 
@@ -21,7 +21,8 @@ struct Submodule {
 }
 
 /// Checks the submodules out at every depth. One that `source` has is cloned from there, with no network.
-pub fn check_out(inside: &CommandRunner, source: &Path) -> anyhow::Result<()> {
+/// Those in the folders `to_leave` stay at their present commits.
+pub fn check_out(inside: &CommandRunner, source: &Path, to_leave: &[PathBuf]) -> anyhow::Result<()> {
     for Submodule { name, path, commit } in listed(inside)? {
         let (below, local) = (inside.in_dir(inside.dir.join(&path)), source.join(&path));
         let is_cloned = || below.dir.join(".git").exists();
@@ -45,9 +46,12 @@ pub fn check_out(inside: &CommandRunner, source: &Path) -> anyhow::Result<()> {
         if is_cloned() {
             finish_checkout(&below, &commit)?;
         }
-        git(inside, &update)?;
+        let stays = to_leave.contains(&below.dir) && is_cloned() && git_path(&below, "index")?.exists();
+        if !stays {
+            git(inside, &update)?;
+        }
         if is_cloned() {
-            check_out(&below, &local)?;
+            check_out(&below, &local, to_leave)?;
         }
     }
     Ok(())
@@ -77,16 +81,6 @@ fn finish_checkout(submodule: &CommandRunner, commit: &str) -> anyhow::Result<()
     _ = fs::remove_file(index.with_file_name("index.lock"));
     git(submodule, &["checkout", "--quiet", "--force", "--detach", commit])?;
     Ok(())
-}
-
-/// The paths of the changed and new files within the submodules, at every depth.
-pub fn changed_files(inside: &CommandRunner) -> anyhow::Result<Vec<String>> {
-    let mut files = Vec::new();
-    for path in commits(inside)?.into_keys() {
-        let changes = changes(&inside.in_dir(inside.dir.join(&path)))?;
-        files.extend(changes.into_iter().map(|change| format!("{path}/{}", change.path)));
-    }
-    Ok(files)
 }
 
 /// The commit of each submodule that is checked out, at every depth, by its path.

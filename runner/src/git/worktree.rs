@@ -12,7 +12,7 @@ use super::commands::{common_dir, git, git_path, has_branch, lookup, paths, succ
 use super::copy::copy_missing;
 use super::ledger::Ledger;
 use super::lock::RepositoryLock;
-use super::status::{changes, changes_with_submodules, name_some};
+use super::status::{Change, changes_with_submodules, name_some};
 use super::submodules;
 use crate::error::StepError;
 use crate::process::CommandRunner;
@@ -146,15 +146,16 @@ impl Worktree {
 
     /// The paths of the work that is in no commit, as a submodule's changed files are.
     pub fn uncommitted_work(inside: &CommandRunner) -> anyhow::Result<Vec<String>> {
-        let ledger = Ledger::load(inside)?;
-        let changes = changes_with_submodules(inside)?.into_iter();
-        Ok(changes.filter(|change| !ledger.leaves_out(change)).map(|change| change.path).collect())
+        Ok(changes_that_are_work(inside)?.into_iter().map(|change| change.path).collect())
     }
 
     /// Refuses work in a submodule or another repository within the worktree, which no commit here can hold.
     pub fn check_inner_repositories(inside: &CommandRunner) -> anyhow::Result<()> {
-        let mut changed = Self::uncommitted_work(inside)?;
-        changed.retain(|path| inside.dir.join(path).symlink_metadata().is_ok_and(|file| file.is_dir()));
+        let mut changes = changes_that_are_work(inside)?;
+        changes.retain(|change| {
+            change.is_in_submodule || change.is_repository() || change.submodule_commit.is_some()
+        });
+        let changed: Vec<_> = changes.into_iter().map(|change| change.path).collect();
         ensure!(
             changed.is_empty(),
             "the branch cannot take changes in another repository: {}. Commit, move or undo them in {}",
@@ -197,9 +198,10 @@ impl Worktree {
     /// that no preparation would make again, are copied to `shelter` first. Returns their paths.
     pub fn remove(inside: &CommandRunner, shelter: &Path) -> anyhow::Result<Vec<String>> {
         let ledger = Ledger::load(inside)?;
-        let mut left_out: Vec<_> = changes(inside)?.into_iter().map(|change| change.path).collect();
-        left_out.extend(submodules::changed_files(inside)?);
-        left_out.retain(|path| ledger.needs_shelter(path));
+        let mut changes = changes_with_submodules(inside)?;
+        // A submodule's files are listed one by one, and its commits are not unsaved.
+        changes.retain(|change| change.submodule_commit.is_none() && ledger.needs_shelter(&change.path));
+        let left_out: Vec<_> = changes.into_iter().map(|change| change.path).collect();
         for path in &left_out {
             copy_missing(&inside.dir.join(path), &shelter.join(path))?;
         }
@@ -208,6 +210,12 @@ impl Worktree {
         git(&inside.in_dir(repository), &["worktree", "remove", "--force", &inside.dir.to_string_lossy()])?;
         Ok(left_out)
     }
+}
+
+fn changes_that_are_work(inside: &CommandRunner) -> anyhow::Result<Vec<Change>> {
+    let (ledger, mut changes) = (Ledger::load(inside)?, changes_with_submodules(inside)?);
+    changes.retain(|change| !ledger.leaves_out(change));
+    Ok(changes)
 }
 
 /// git writes the index last. Without one, the worktree's making was cut short, and no step has worked there.

@@ -1,5 +1,7 @@
 //! `issue.build`: commits what the step left, and checks its claims.
 
+use std::path::Path;
+
 use anyhow::{bail, ensure};
 use orchd_proto::rpc::Outcome;
 use serde_json::{Value, json};
@@ -67,7 +69,9 @@ pub fn perform(step: &IssueStep, outcome: &mut Outcome) -> anyhow::Result<Value>
 
 pub fn by_hand(commands: &CommandRunner) -> anyhow::Result<Value> {
     let edited = paths(commands, &["diff", "--name-only", "-z", "HEAD", "--"])?;
-    let is_committed = Worktree::uncommitted_work(commands)?.iter().all(|path| !edited.contains(path));
+    // git names only the submodule, for an edit within one.
+    let is_edited = |path: &String| edited.iter().any(|edited| Path::new(path).starts_with(edited));
+    let is_committed = !Worktree::uncommitted_work(commands)?.iter().any(is_edited);
     ensure!(is_committed, "commit your changes in {} first", commands.dir.display());
     Ok(json!({"validation_level": "manual"}))
 }

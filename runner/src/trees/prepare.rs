@@ -26,7 +26,8 @@ pub fn make_ready(
         return Ok(());
     }
     ledger.begin_preparation(inside)?;
-    if let Err(error) = set_up(source, inside, show).and_then(|()| last()) {
+    let furnished = furnish(source, inside, &ledger.submodules_to_leave(inside));
+    if let Err(error) = furnished.and_then(|()| set_up(inside, show)).and_then(|()| last()) {
         // The first error is the one to tell. Without this note, the try counts as cut short.
         _ = ledger.mark_failed(&with_own_time(inside));
         return Err(error);
@@ -34,8 +35,7 @@ pub fn make_ready(
     ledger.mark_ready(&with_own_time(inside))
 }
 
-fn set_up(source: &CommandRunner, inside: &CommandRunner, show: &dyn Fn(&str)) -> anyhow::Result<()> {
-    furnish(source, inside)?;
+fn set_up(inside: &CommandRunner, show: &dyn Fn(&str)) -> anyhow::Result<()> {
     for command in &inside.settings.setup {
         show(&format!("Setup: {}", one_line(&sanitized(command), 200)));
         let named = || format!("`{command}`, of `runs.setup`,");

@@ -5,6 +5,7 @@ mod commits;
 mod merges;
 mod preparation;
 mod runs;
+mod submodules;
 
 use std::path::{Path, PathBuf};
 

@@ -82,64 +82,6 @@ fn a_worker_that_is_killed_in_the_setup_is_followed_by_one_that_finishes_it() {
 }
 
 #[test]
-fn a_submodule_whose_checkout_was_cut_short_is_checked_out_by_the_next_worker() {
-    let sandbox = project(
-        "- {id: make, run: 'cp lib/tax.txt cart.txt; git -C lib config remote.origin.url > origin.txt'}",
-    );
-    add_submodule(&sandbox);
-    let attributes = sandbox.write(sandbox.root.join("attributes"), "tax.txt filter=stalls\n");
-    let stalls = format!("echo $$ > {}; exec sleep 600", sandbox.project.join("pids").display());
-    sandbox.git(&["config", "--global", "core.attributesFile", attributes.to_str().unwrap()]);
-    sandbox.git(&["config", "--global", "filter.stalls.smudge", &stalls]);
-    sandbox.git(&["config", "--global", "clone.defaultRemoteName", "upstream"]);
-    let worker = begin(&sandbox, &IN_WORKTREE);
-    await_pids(&sandbox, 1);
-    signal(worker.id(), Signal::SIGINT);
-    assert!(!worker.wait_with_output().unwrap().status.success());
-
-    fs::remove_file(attributes).unwrap();
-    let run = latest_run(&sandbox);
-    let edited = sandbox
-        .write(worktree(&sandbox.call("run.get", json!({"run_id": id(&run)}))).join("lib/tax.txt"), "7");
-    assert_holds(&sandbox.orchd_error(&["resume", id(&run)]), &["cut short", "would overwrite tax.txt"]);
-    assert_eq!(sandbox.read(&edited), "7");
-    fs::remove_file(edited).unwrap();
-    let run = work(&sandbox, &["resume", id(&run)], 0);
-
-    assert_eq!(on_branch(&sandbox, branch(&run), "cart.txt"), "19");
-    let origin = on_branch(&sandbox, branch(&run), "origin.txt");
-    assert_eq!(origin.trim(), sandbox.root.join("lib").to_str().unwrap());
-}
-
-#[test]
-fn a_later_change_in_a_submodule_that_the_setup_changed_outlives_the_worktree() {
-    let sandbox = project("- {id: make, run: 'sleep 0.1; echo total > cart.txt; printf 7 > lib/tax.txt'}");
-    add_submodule(&sandbox);
-    sandbox.configure("[runs]\nsetup = ['touch lib/built.o']\n");
-
-    let run = work(&sandbox, &IN_WORKTREE, 0);
-
-    let shelter = sandbox
-        .state()
-        .join("runs")
-        .join(id(&run))
-        .join("left-out")
-        .join(worktree(&run).file_name().unwrap());
-    assert_eq!(sandbox.read(shelter.join("lib/tax.txt")), "7");
-    assert!(!worktree(&run).exists() && !shelter.join("lib/built.o").exists());
-}
-
-#[test]
-fn a_commit_that_only_a_submodule_of_the_worktree_has_keeps_the_worktree() {
-    let sandbox = project("- {id: make, run: 'cd lib && echo 7 > tax.txt && git commit -qam Lower'}");
-    add_submodule(&sandbox);
-    assert_holds(
-        &sandbox.orchd(&IN_WORKTREE),
-        &["Kept the worktree", "submodule lib has commits that are not pushed"],
-    );
-}
-
-#[test]
 fn a_cancel_ends_the_setup() {
     let sandbox = project("- {id: make, run: 'true'}");
     let pids = sandbox.project.join("pids");
