@@ -92,6 +92,35 @@ fn a_step_whose_child_ended_during_its_reply_is_not_sent_back() {
     assert_eq!(player.run_state(), "completed: completed");
 }
 
+/// The host wakes the parent of such a child at once, and takes that parent's next stop as its last.
+#[test]
+fn a_step_whose_child_waits_only_for_a_command_is_still_asked_for_its_status() {
+    for child_stops_first in [false, true] {
+        let sandbox = Sandbox::new();
+        let (player, parent, child) = step_with_child(&sandbox);
+        let stop = |agent: &Call, message: &str| {
+            let tasks = json!([
+                {"id": agent.agent_id(), "type": "subagent", "status": "running"},
+                {"id": "b1", "type": "shell", "status": "running"},
+            ]);
+            let fields = json!({"last_assistant_message": message, "background_tasks": tasks});
+            player.agent_event("SubagentStop", agent, fields)
+        };
+        if child_stops_first {
+            stop(&child, "Waiting for the tests.");
+            assert_eq!(stop(&parent, "I launched a helper."), Value::Null);
+        } else {
+            player.agent_stops(&parent, "I launched a helper.", &[&parent, &child]);
+            stop(&child, "Waiting for the tests.");
+        }
+        player.agent_event("SubagentStart", &parent, json!({}));
+
+        assert_holds(&stop(&parent, "I added twelve tests.").to_string(), &["states no status"]);
+        stop(&parent, "STATUS: DONE\nTwelve tests.");
+        assert_eq!(player.run_state(), "completed: completed");
+    }
+}
+
 #[test]
 fn a_parent_waits_for_a_child_that_waits_in_turn_unless_that_was_killed() {
     for (is_killed, status) in [(false, "waiting"), (true, "completed")] {

@@ -87,7 +87,8 @@ pub fn stopped(context: &mut Context, event: &Event, agent_id: &str, stop: &Stop
     // A child that ended during this reply is off the list, and the host will wake its parent at once.
     let will_be_woken = execution.work.as_ref().is_some_and(|work| work.has_unheard_child)
         && report::may_be_interim(&message);
-    let waits = waits_for_shell || will_be_woken || waits_for_a_child(context, agent_id, stop)?;
+    let is_held_by_host = will_be_woken || waits_for_a_child(context, agent_id, stop)?;
+    let waits = waits_for_shell || is_held_by_host;
     let rejection = if waits { None } else { runs::reject_output(context, &execution, &message)? };
     let Some(work) = &mut execution.work else { return Ok(()) };
     if let Some(transcript) = &stop.agent_transcript {
@@ -99,7 +100,8 @@ pub fn stopped(context: &mut Context, event: &Event, agent_id: &str, stop: &Stop
             work.end(context.now, if waits { Ending::Placeholder(message) } else { Ending::Report(message) })
         }
     }
-    if rejection.is_none() {
+    // The host tells the parent of a child that waits only for a command as if it had ended.
+    if rejection.is_none() && !is_held_by_host {
         note_end_with_parent(context, &execution)?;
     }
     context.answer.refusal = rejection;
@@ -107,38 +109,46 @@ pub fn stopped(context: &mut Context, event: &Event, agent_id: &str, stop: &Stop
 }
 
 fn waits_for_a_child(context: &Context, agent_id: &str, stop: &Stop) -> Result<bool> {
-    let is_child = |execution: &Execution| {
-        execution.call.as_ref().is_some_and(|call| call.parent.as_deref() == Some(agent_id))
-    };
-    let unsettled = context.tx.unsettled_executions(&context.session.lineage)?;
-    let mut children = unsettled.iter().filter(|execution| is_child(execution));
     let Some(background) = &stop.background else {
-        return Ok(children.any(Execution::is_at_work));
+        let unsettled = context.tx.unsettled_executions(&context.session.lineage)?;
+        return Ok(unsettled.iter().any(|child| parent_of(child) == Some(agent_id) && child.is_at_work()));
     };
+    // A child that waits in turn is off the list, but the agent that it waits for is on it.
     for task in background {
         if let BackgroundTask::Subagent(id) = task
-            && context.tx.executions_of_agent(id)?.iter().any(is_child)
+            && ancestors_of(context, id)?.iter().any(|ancestor| ancestor == agent_id)
         {
             return Ok(true);
         }
     }
-    // A child that waits in turn is off the list, but what it waits for is on it.
-    let itself = BackgroundTask::Subagent(agent_id.to_owned());
-    let others: Vec<_> = background.iter().filter(|task| **task != itself).cloned().collect();
-    Ok(children.any(|child| {
-        child.status() == ExecutionStatus::Waiting && child.can_be_among(&others, context.facts.host)
-    }))
+    Ok(false)
+}
+
+fn parent_of(execution: &Execution) -> Option<&str> {
+    execution.call.as_ref()?.parent.as_deref()
+}
+
+/// The ids of the agent that spawned this one, of the agent that spawned that, and so on.
+fn ancestors_of(context: &Context, agent_id: &str) -> Result<Vec<String>> {
+    let mut ancestors = Vec::new();
+    let mut unvisited = vec![agent_id.to_owned()];
+    while let Some(id) = unvisited.pop() {
+        for parent in context.tx.executions_of_agent(&id)?.iter().filter_map(parent_of) {
+            if parent != agent_id && !ancestors.iter().any(|known| known == parent) {
+                ancestors.push(parent.to_owned());
+                unvisited.push(parent.to_owned());
+            }
+        }
+    }
+    Ok(ancestors)
 }
 
 /// Notes the end of a child in the background with its parent, if that is in the middle of a reply.
 fn note_end_with_parent(context: &Context, child: &Execution) -> Result<()> {
     let is_in_background = |call: &&Call| call.launch.as_ref().is_some_and(|launch| launch.in_background);
-    let parent_id = child.call.as_ref().filter(is_in_background).and_then(|call| call.parent.as_ref());
-    match parent_id {
-        Some(parent_id) if child.status() != ExecutionStatus::Waiting => {
-            set_unheard_child(context, parent_id, true)
-        }
-        Some(_) | None => Ok(()),
+    match child.call.as_ref().filter(is_in_background).and_then(|call| call.parent.as_ref()) {
+        Some(parent_id) => set_unheard_child(context, parent_id, true),
+        None => Ok(()),
     }
 }
 
