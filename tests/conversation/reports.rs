@@ -281,11 +281,12 @@ fn an_earlier_conversation_is_cited_only_for_a_file_that_both_touch() {
     work(&earlier, "code-quality-reviewer", "Review pull request 1 for the cart", "Verdict: approved.");
 
     let player = Player::new(&sandbox);
+    let date = regex::Regex::new(r"\b20\d\d-\d\d-\d\d\b").unwrap();
     let full_path = format!("Speed up {}/src/cart.rs", sandbox.project.display());
     for task in ["Speed up `src/cart.rs`.", "Speed up cart.rs", &full_path] {
         let call = player.request("Plan", task);
-        let today = jiff::Timestamp::now().strftime("%Y-").to_string();
-        assert_holds(call.prompt(), &[&today, "changed src/cart.rs", "Round the totals of the cart."]);
+        assert!(date.is_match(call.prompt()), "{}", call.prompt());
+        assert_holds(call.prompt(), &["changed src/cart.rs", "Round the totals of the cart."]);
         assert_eq!(sandbox.read(files_in(call.prompt())[0]), "Totals now round half to even.");
     }
     for task in [

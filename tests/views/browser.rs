@@ -66,6 +66,14 @@ impl Browser {
         self.devtools("Emulation.setEmulatedMedia", json!({"features": features}));
     }
 
+    /// Moves to the time zone in which it is about noon, so that no test runs across the end of "today".
+    pub fn move_to_noon(&self) {
+        let utc_hour = jiff::Timestamp::now().to_zoned(jiff::tz::TimeZone::UTC).hour();
+        // These zones count the hours that they are behind UTC.
+        let zone = format!("Etc/GMT{:+}", utc_hour - 12);
+        self.devtools("Emulation.setTimezoneOverride", json!({"timezoneId": zone}));
+    }
+
     pub fn back(&self) {
         self.send("back", json!({})).unwrap();
     }

@@ -238,6 +238,7 @@ steps:
     page.click("[data-panel^='brief of']");
     page.wait_for(".brief", "CENTS, please");
 
+    page.move_to_noon();
     page.go("inbox");
     page.wait_for(".request", "Keep it?");
     assert!(page.figure("Cost today").starts_with(&dollars), "{}", page.figure("Cost today"));
