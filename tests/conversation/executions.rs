@@ -122,6 +122,18 @@ fn a_step_whose_child_waits_only_for_a_command_is_still_asked_for_its_status() {
 }
 
 #[test]
+fn a_step_does_not_wait_for_the_child_of_a_child_that_was_stopped() {
+    let sandbox = Sandbox::new();
+    let (player, parent, child) = step_with_child(&sandbox);
+    let orphan = player.request_from(Some(&child), json!({"prompt": "look closer"}));
+    player.launch(&orphan);
+
+    let answer = player.agent_stops(&parent, "I added twelve tests.", &[&parent, &orphan]);
+
+    assert_holds(&answer.to_string(), &["states no status"]);
+}
+
+#[test]
 fn a_parent_waits_for_a_child_that_waits_in_turn_unless_that_was_killed() {
     for (is_killed, status) in [(false, "waiting"), (true, "completed")] {
         let sandbox = Sandbox::new();

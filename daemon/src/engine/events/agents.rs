@@ -116,7 +116,7 @@ fn waits_for_a_child(context: &Context, agent_id: &str, stop: &Stop) -> Result<b
     // A child that waits in turn is off the list, but the agent that it waits for is on it.
     for task in background {
         if let BackgroundTask::Subagent(id) = task
-            && ancestors_of(context, id)?.iter().any(|ancestor| ancestor == agent_id)
+            && agents_held_by(context, id)?.iter().any(|held| held == agent_id)
         {
             return Ok(true);
         }
@@ -128,19 +128,20 @@ fn parent_of(execution: &Execution) -> Option<&str> {
     execution.call.as_ref()?.parent.as_deref()
 }
 
-/// The ids of the agent that spawned this one, of the agent that spawned that, and so on.
-fn ancestors_of(context: &Context, agent_id: &str) -> Result<Vec<String>> {
-    let mut ancestors = Vec::new();
-    let mut unvisited = vec![agent_id.to_owned()];
-    while let Some(id) = unvisited.pop() {
-        for parent in context.tx.executions_of_agent(&id)?.iter().filter_map(parent_of) {
-            if parent != agent_id && !ancestors.iter().any(|known| known == parent) {
-                ancestors.push(parent.to_owned());
-                unvisited.push(parent.to_owned());
-            }
+/// The ids of the agents that the host holds while this one works: its parent, and the parent of each of those
+/// that waits. An agent that failed or was stopped holds nobody, even if its child goes on.
+fn agents_held_by(context: &Context, agent_id: &str) -> Result<Vec<String>> {
+    let mut held = Vec::new();
+    let mut holders = context.tx.executions_of_agent(agent_id)?;
+    while let Some(holder) = holders.pop() {
+        let Some(parent) = parent_of(&holder).map(str::to_owned) else { continue };
+        if !held.contains(&parent) {
+            let executions = context.tx.executions_of_agent(&parent)?;
+            holders.extend(executions.into_iter().filter(|it| it.status() == ExecutionStatus::Waiting));
+            held.push(parent);
         }
     }
-    Ok(ancestors)
+    Ok(held)
 }
 
 /// Notes the end of a child in the background with its parent, if that is in the middle of a reply.
