@@ -7,6 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use anyhow::ensure;
 use serde::{Deserialize, Serialize};
 
 use super::commands::git_path;
@@ -14,6 +15,7 @@ use super::status::{Change, changes_with_submodules, uncommitted_paths};
 use super::submodules;
 use crate::process::CommandRunner;
 use crate::run_files::{Durability, read_json, write_json};
+use crate::text::quoted;
 
 const FILE_NAME: &str = "orchd.json";
 
@@ -22,8 +24,8 @@ const FILE_NAME: &str = "orchd.json";
 enum LastTry {
     /// If it is no longer under way, it was cut short, and nobody knows what it left.
     Begun,
-    /// It left these files, each with a digest of its content.
-    Failed(BTreeMap<String, u64>),
+    /// It left these files, each with a digest of its content, and the submodules at these commits.
+    Failed { files: BTreeMap<String, u64>, commits: BTreeMap<String, String> },
 }
 
 /// Paths start at the top of the worktree. A worktree of release 0.1.0 has an empty ledger.
@@ -74,15 +76,24 @@ impl Ledger {
         };
         let changes = changes_with_submodules(inside)?;
         match self.last_try.replace(LastTry::Begun) {
-            None => self.note_unpublished(inside, &changes)?,
-            Some(LastTry::Begun) => {
-                self.note_unpublished(inside, &changes)?;
-                self.doubtful.extend(changes.into_iter().map(|change| change.path));
+            None => {
+                let moved = changes.into_iter().filter(|change| change.submodule_commit.is_some());
+                self.moved_by_person.extend(moved.map(|change| change.path));
             }
-            Some(LastTry::Failed(left)) => {
-                self.moved_by_person.extend(submodules::moved(inside, &self.submodules)?.into_keys());
+            Some(LastTry::Begun) => {
                 for change in changes {
-                    let digest = left.get(&change.path);
+                    if self.is_persons_move(inside, &change)? {
+                        self.moved_by_person.insert(change.path.clone());
+                        earlier.insert(change.path);
+                    } else {
+                        self.doubtful.insert(change.path);
+                    }
+                }
+            }
+            Some(LastTry::Failed { files, commits }) => {
+                self.moved_by_person.extend(submodules::moved(inside, &commits)?.into_keys());
+                for change in changes {
+                    let digest = files.get(&change.path);
                     if digest == Some(&self.digest(&change)) {
                         continue;
                     }
@@ -99,14 +110,25 @@ impl Ledger {
         self.save()
     }
 
-    /// Where it is unknown who moved a submodule, commits that only its clone has may be a person's.
-    fn note_unpublished(&mut self, inside: &CommandRunner, changes: &[Change]) -> anyhow::Result<()> {
-        for change in changes.iter().filter(|change| change.submodule_commit.is_some()) {
-            if !submodules::is_published(inside, &change.path)? {
-                self.moved_by_person.insert(change.path.clone());
-            }
+    /// After a try that was cut short, a person says by staging a submodule that its commit is theirs.
+    fn is_persons_move(&self, inside: &CommandRunner, change: &Change) -> anyhow::Result<bool> {
+        if change.submodule_commit.is_none() {
+            return Ok(false);
         }
-        Ok(())
+        if change.is_wholly_staged() || self.moved_by_person.contains(&change.path) {
+            return Ok(true);
+        }
+        let folder = inside.dir.join(&change.path);
+        let (parent, name) =
+            (quoted(folder.parent().unwrap_or(&folder)), quoted(folder.file_name().unwrap_or_default()));
+        ensure!(
+            submodules::is_published(inside, &change.path)?,
+            "the preparation was cut short, and the submodule {} has commits that are not pushed. \
+             If they are yours, keep them with:\n  git -C {parent} add -- {name}\n\
+             If the setup made them, drop them with:\n  git -C {parent} submodule update -- {name}",
+            change.path
+        );
+        Ok(false)
     }
 
     /// The folders of the submodules that a preparation must leave at their present commits.
@@ -116,12 +138,11 @@ impl Ledger {
 
     /// Notes what a failed preparation left, so that the next try can tell what a person did since.
     pub fn mark_failed(&mut self, inside: &CommandRunner) -> anyhow::Result<()> {
-        let mut left = BTreeMap::new();
+        let mut files = BTreeMap::new();
         for change in changes_with_submodules(inside)? {
-            left.insert(change.path.clone(), self.digest(&change));
+            files.insert(change.path.clone(), self.digest(&change));
         }
-        self.submodules = submodules::commits(inside)?;
-        self.last_try = Some(LastTry::Failed(left));
+        self.last_try = Some(LastTry::Failed { files, commits: submodules::commits(inside)? });
         self.save()
     }
 
@@ -140,14 +161,17 @@ impl Ledger {
         self.save()
     }
 
-    /// Notes the new files of a check. What it did to tracked ones, as a formatter does, is work.
+    /// Notes the new files of a check. What it did to tracked ones, as a formatter does, is work, unless they
+    /// are a submodule's, which no commit here can hold.
     pub fn note_new_by_products(
         &mut self,
         inside: &CommandRunner,
-        before: &BTreeSet<String>,
+        work_before: &[String],
     ) -> anyhow::Result<()> {
+        let work_before: BTreeSet<_> = work_before.iter().collect();
         for change in changes_with_submodules(inside)? {
-            if change.is_new() && !change.is_staged() && !before.contains(&change.path) {
+            let is_untracked = change.is_new() && !change.is_staged();
+            if (is_untracked || change.is_in_submodule) && !work_before.contains(&change.path) {
                 self.add_by_product(&change);
             }
         }

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail};
 use tempfile::TempDir;
 
-use super::commands::{git, git_on_paths, git_path, git_with, head, paths, try_git};
+use super::commands::{git, git_on_paths, git_path, git_with, head, paths, succeeds, try_git};
 use super::ledger::Ledger;
 use super::lock::RepositoryLock;
 use super::status::changes;
@@ -82,7 +82,7 @@ pub fn merge(worktree: &Worktree, inside: &CommandRunner, target: Target) -> any
         }
         None => fast_forward(outside, &merged),
     };
-    if let Err(error) = applied.and_then(|()| move_submodules(inside, &outside.dir)) {
+    if let Err(error) = applied.and_then(|()| move_submodules(worktree, inside, &outside.dir)) {
         git(inside, &["switch", "--quiet", &worktree.branch])?;
         return Err(error)
             .with_context(|| format!("cannot merge {} into {}", worktree.branch, outside.dir.display()));
@@ -97,6 +97,20 @@ impl Worktree {
         let _turn = RepositoryLock::acquire(inside)?;
         git(inside, &["switch", "--quiet", "--force-create", &self.branch])?;
         Ok(())
+    }
+
+    /// Why commits would be lost with the worktree after a clean merge, if they would. `target` has no clone
+    /// of a submodule that the step added.
+    pub fn unmerged_commits(inside: &CommandRunner, target: &Path) -> anyhow::Result<Option<String>> {
+        for (path, commit) in submodules::moved(inside, &Ledger::load(inside)?.submodules)? {
+            let clone = inside.in_dir(target.join(&path));
+            let is_merged =
+                clone.dir.join(".git").exists() && succeeds(&clone, &["cat-file", "-e", &commit])?;
+            if !is_merged && !submodules::is_published(inside, &path)? {
+                return Ok(Some(format!("its submodule {path} has commits that are not pushed")));
+            }
+        }
+        Ok(None)
     }
 }
 
@@ -141,14 +155,19 @@ fn fast_forward(target: &CommandRunner, commit: &str) -> anyhow::Result<()> {
 }
 
 /// git moves only the pointer to a submodule. The commit itself is in the worktree's own clone.
-fn move_submodules(inside: &CommandRunner, target: &Path) -> anyhow::Result<()> {
+fn move_submodules(worktree: &Worktree, inside: &CommandRunner, target: &Path) -> anyhow::Result<()> {
+    let diff = ["diff", "--name-only", "--no-renames", "--ignore-submodules=none", "-z"];
+    let (base, branch) = (worktree.base.revision(), format!("refs/heads/{}", worktree.branch));
+    let committed = paths(inside, &[&diff[..], &[&base, &branch, "--"]].concat())?;
     for (path, commit) in submodules::moved(inside, &Ledger::load(inside)?.submodules)? {
-        if !target.join(&path).join(".git").exists() {
+        let is_committed = committed.iter().any(|pointer| Path::new(&path).starts_with(pointer));
+        if !is_committed || !target.join(&path).join(".git").exists() {
             continue;
         }
-        let (from, to) = (inside.dir.join(&path), target.join(&path));
-        git(inside, &["-C", &to.to_string_lossy(), "fetch", "--quiet", &from.to_string_lossy(), "HEAD"])?;
-        git(inside, &["-C", &to.to_string_lossy(), "switch", "--quiet", "--detach", &commit])?;
+        let (from, to) = (inside.dir.join(&path), inside.in_dir(target.join(&path)));
+        // A submodule within this one has its own turn, since no remote may have its commit.
+        git(&to, &["fetch", "--quiet", "--no-recurse-submodules", &from.to_string_lossy(), "HEAD"])?;
+        git(&to, &["switch", "--quiet", "--no-recurse-submodules", "--detach", &commit])?;
     }
     Ok(())
 }

@@ -26,5 +26,5 @@ pub use furnish::furnish;
 pub use history::mend_subjects;
 pub use ledger::Ledger;
 pub use merge::{Merged, Target, merge, snapshot};
-pub use status::{name_some, uncommitted_paths};
+pub use status::name_some;
 pub use worktree::Worktree;

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::ensure;
 
 use super::commands::{git, git_path, git_with, lookup, succeeds};
+use super::copy::copy_missing;
 use super::lock::RepositoryLock;
 use super::status::name_some;
 use crate::process::CommandRunner;
@@ -39,6 +40,9 @@ pub fn check_out(inside: &CommandRunner, source: &Path, to_leave: &[PathBuf]) ->
             let with_origin = ["-c", "clone.defaultRemoteName=origin"];
             // If that copy lacks the commit, the update below fetches it from the real address.
             succeeds(inside, &[&from_local[..], &with_origin, &update].concat())?;
+            if is_cloned() {
+                copy_excludes(&inside.in_dir(&local), &below)?;
+            }
         }
         if is_cloned() && lookup(&below, &["config", "--get", "remote.origin.url"])? == Some(local_url) {
             git(&below, &["config", "remote.origin.url", &git(inside, &["config", "--get", &key])?])?;
@@ -53,6 +57,17 @@ pub fn check_out(inside: &CommandRunner, source: &Path, to_leave: &[PathBuf]) ->
         if is_cloned() {
             check_out(&below, &local, to_leave)?;
         }
+    }
+    Ok(())
+}
+
+/// No pattern of the project's reaches into a submodule, so a user keeps those for one in its own clone.
+fn copy_excludes(from: &CommandRunner, to: &CommandRunner) -> anyhow::Result<()> {
+    let (from, to) = (git_path(from, "info/exclude")?, git_path(to, "info/exclude")?);
+    if from.is_file() {
+        // It holds only the comments of git's template.
+        _ = fs::remove_file(&to);
+        copy_missing(&from.canonicalize()?, &to)?;
     }
     Ok(())
 }

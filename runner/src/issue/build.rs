@@ -14,7 +14,6 @@ use super::{commits, slash};
 use crate::error::StepError;
 use crate::git::{
     Ledger, Worktree, commit_work, has_message_hook, head, mend_subjects, paths, set_aside_strays, top_of,
-    uncommitted_paths,
 };
 use crate::process::CommandRunner;
 use crate::text::one_line;
@@ -46,7 +45,7 @@ pub fn perform(step: &IssueStep, outcome: &mut Outcome) -> anyhow::Result<Value>
         }
     }
     let inside = step.commands.in_dir(&worktree.path);
-    let before_checks = uncommitted_paths(&inside)?;
+    let before_checks = Worktree::uncommitted_work(&inside)?;
     for (name, command) in &step.commands.settings.checks {
         step.context.show_activity(&format!("checking {name}"));
         let ended = step.commands.shell(command)?;

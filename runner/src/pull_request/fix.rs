@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::branch;
 use super::requests::Request;
 use super::step::PullStep;
-use crate::git::{Ledger, commit_work, head, name_some, set_aside_strays, top_of, uncommitted_paths};
+use crate::git::{Ledger, Worktree, commit_work, head, name_some, set_aside_strays, top_of};
 use crate::github::GitHub;
 use crate::process::CommandRunner;
 use crate::step::agent;
@@ -90,7 +90,7 @@ fn ask(step: &PullStep, conflicts: &[String], outcome: &mut Outcome) -> anyhow::
 
 /// They are quicker than CI, and a push that fails them would only cost a round.
 fn run_checks(step: &PullStep, inside: &CommandRunner) -> anyhow::Result<()> {
-    let before = uncommitted_paths(inside)?;
+    let before = Worktree::uncommitted_work(inside)?;
     let mut faults = Vec::new();
     for (name, command) in &inside.settings.checks {
         step.context.show_activity(&format!("checking {name}"));

@@ -141,7 +141,7 @@ impl StepTree {
         let unsaved_commits = match merged {
             Merged::Cleanly => {
                 self.worktree.follow_merge(inside)?;
-                None
+                Worktree::unmerged_commits(inside, &outside.dir)?
             }
             Merged::Conflict { .. } => Worktree::unsaved_commits(inside)?,
         };

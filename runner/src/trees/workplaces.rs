@@ -1,6 +1,6 @@
 //! Where each step works, and what happens there before and after it.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -18,7 +18,6 @@ use super::{baseline, names};
 use crate::daemon::Daemon;
 use crate::git::{
     CommitRefused, Ledger, Target, Worktree, clean_commits, commit_work, head, set_aside_strays, top_of,
-    uncommitted_paths,
 };
 use crate::process::{AttemptLog, CommandRunner};
 use crate::run_files::RunFiles;
@@ -77,7 +76,7 @@ struct Visit<'a> {
 struct Arrival {
     head: String,
     /// Known only for the checks, and only if no other step was there.
-    uncommitted: Option<BTreeSet<String>>,
+    uncommitted: Option<Vec<String>>,
     number: u64,
 }
 
@@ -273,7 +272,7 @@ impl Workplaces {
         let inside = with_own_time(&visit.source).in_dir(self.top_of_place(place));
         let mut uncommitted = None;
         if visit.claim.kind == StepKind::Checks && occupants.steps == 0 {
-            uncommitted = Some(uncommitted_paths(&inside)?);
+            uncommitted = Some(Worktree::uncommitted_work(&inside)?);
         }
         let head = head(&inside)?;
         occupants.steps += 1;

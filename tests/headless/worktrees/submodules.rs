@@ -147,3 +147,118 @@ fn a_setup_that_commits_in_a_submodule_starts_over_from_its_recorded_commit() {
     assert_eq!(touched(&sandbox, branch(&run)), "cart.txt");
     assert!(!worktree(&run).exists());
 }
+
+#[test]
+fn a_persons_commit_outlasts_a_second_failure_a_cancel_and_a_clean() {
+    let sandbox = project("- {id: make, run: 'true'}");
+    let lib = fail_the_setup(&sandbox);
+    git_in(&sandbox, &lib, &["commit", "-q", "--allow-empty", "-m", "Try"]);
+    git_in(&sandbox, lib.parent().unwrap(), &["commit", "-qam", "Take the try"]);
+    let run = latest_run(&sandbox);
+    assert_holds(&sandbox.orchd_error(&["resume", id(&run)]), &["runs.setup"]);
+    fs::remove_file(lib.join("built.o")).unwrap();
+    sandbox.orchd(&["cancel", id(&run)]);
+
+    assert_holds(&sandbox.orchd(&["worktrees", "clean"]), &["not pushed"]);
+    assert_eq!(git_in(&sandbox, &lib, &["rev-parse", "HEAD"]), pointer(&sandbox, &run));
+}
+
+#[test]
+fn a_person_says_whose_commits_a_setup_that_was_cut_short_left() {
+    for (answer, tax, committed) in [("add", "190", "cart.txt lib"), ("submodule update", "19", "cart.txt")] {
+        let sandbox = project("- {id: make, run: 'cp lib/tax.txt cart.txt'}");
+        add_submodule(&sandbox);
+        let stall = format!("echo $$ > {}; exec sleep 600", sandbox.project.join("pids").display());
+        sandbox.configure(&format!(
+            "[runs]\nsetup = ['printf 0 >> lib/tax.txt; git -C lib commit -qam P; {stall}']"
+        ));
+        let worker = begin(&sandbox, &IN_WORKTREE);
+        await_pids(&sandbox, 1);
+        signal(worker.id(), Signal::SIGINT);
+        assert!(!worker.wait_with_output().unwrap().status.success());
+        sandbox.configure("[runs]\nsetup = ['true']");
+        let run = latest_run(&sandbox);
+
+        let question = sandbox.orchd_error(&["resume", id(&run)]);
+        let command =
+            question.lines().find(|line| line.ends_with(&format!("{answer} -- lib"))).expect(&question);
+        assert!(sandbox.command("sh").args(["-c", command]).status().unwrap().success());
+        let run = work(&sandbox, &["resume", id(&run)], 0);
+
+        assert_eq!(on_branch(&sandbox, branch(&run), "cart.txt"), tax);
+        assert_eq!(touched(&sandbox, branch(&run)), committed);
+        assert_eq!(worktree(&run).exists(), answer == "add");
+    }
+}
+
+#[test]
+fn a_file_that_the_users_clone_excludes_and_one_that_each_check_rewrites_are_no_work() {
+    let sandbox =
+        project("- {id: make, run: 'touch cart.txt lib/tax.pyc'}\n- {id: test, needs: [make], uses: checks}");
+    add_submodule(&sandbox);
+    sandbox.write(".git/modules/lib/info/exclude", "*.pyc\r\n");
+    sandbox.configure("[runs]\nchecks = { tests = 'echo stamp >> lib/tax.txt' }\n");
+
+    let run = work(&sandbox, &IN_WORKTREE, 0);
+
+    assert_eq!(touched(&sandbox, branch(&run)), "cart.txt");
+}
+
+#[test]
+fn a_commit_in_a_submodule_that_a_step_added_keeps_the_steps_worktree() {
+    let add = "git -c protocol.file.allow=always submodule -q add $PWD/lib two";
+    let sandbox = project(&format!(
+        "- {{id: make, worktree: true, run: '{add}; git -C two commit -q --allow-empty -m Mine'}}"
+    ));
+    add_submodule(&sandbox);
+
+    let run = work(&sandbox, &IN_WORKTREE, 0);
+
+    let asked_for = sandbox.git(&["rev-parse", &format!("{}:two", branch(&run))]);
+    let listing = sandbox.git(&["worktree", "list", "--porcelain"]);
+    let mut kept = listing.lines().filter_map(|line| line.strip_prefix("worktree "));
+    let clone =
+        kept.find_map(|path| Some(Path::new(path).join("two")).filter(|two| two.join(".git").exists()));
+    assert_eq!(git_in(&sandbox, &clone.expect(&listing), &["rev-parse", "HEAD"]), asked_for);
+}
+
+#[test]
+fn a_merge_moves_only_the_submodules_whose_pointer_the_step_committed() {
+    let sandbox = project("- {id: make, worktree: true, run: 'touch cart.txt'}");
+    add_submodule(&sandbox);
+    sandbox.configure("[runs]\nsetup = ['git submodule -q deinit lib; false']\n");
+    let failed = work(&sandbox, &["run", "job", "Add a cart"], FAILED);
+    let listing = sandbox.git(&["worktree", "list", "--porcelain"]);
+    let step_tree = listing.lines().filter_map(|line| line.strip_prefix("worktree ")).nth(1).unwrap();
+    git_in(&sandbox, Path::new(step_tree), &["submodule", "-q", "update", "--init"]);
+    let lib = sandbox.project.join("lib");
+    git_in(&sandbox, &lib, &["switch", "-qc", "mine"]);
+    sandbox.configure("[runs]\nsetup = ['true']\n");
+
+    work(&sandbox, &["resume", id(&failed)], 0);
+
+    assert!(sandbox.project.join("cart.txt").exists());
+    assert_eq!(git_in(&sandbox, &lib, &["branch", "--show-current"]).trim(), "mine");
+}
+
+#[test]
+fn commits_in_a_submodule_and_in_one_within_it_are_merged() {
+    let commit =
+        "printf 7 > lib/deep/tax.txt; git -C lib/deep commit -qam Lower; git -C lib commit -qam Lower";
+    let sandbox = project(&format!(
+        "- {{id: make, worktree: true, run: '{commit}'}}\n- {{id: read, needs: [make], run: 'cp lib/deep/tax.txt rate.txt'}}"
+    ));
+    add_submodule(&sandbox);
+    let lib = sandbox.project.join("lib");
+    git_in(
+        &sandbox,
+        &lib,
+        &["-c", "protocol.file.allow=always", "submodule", "-q", "add", lib.to_str().unwrap(), "deep"],
+    );
+    git_in(&sandbox, &lib, &["commit", "-qm", "Add deep"]);
+    sandbox.git(&["commit", "-qam", "Take deep"]);
+
+    let run = work(&sandbox, &IN_WORKTREE, 0);
+
+    assert_eq!(on_branch(&sandbox, branch(&run), "rate.txt"), "7");
+}
