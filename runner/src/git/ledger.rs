@@ -11,7 +11,7 @@ use anyhow::ensure;
 use serde::{Deserialize, Serialize};
 
 use super::commands::git_path;
-use super::status::{Change, changes_with_submodules, uncommitted_paths};
+use super::status::{Change, changes_with_submodules};
 use super::submodules;
 use crate::process::CommandRunner;
 use crate::run_files::{Durability, read_json, write_json};
@@ -70,11 +70,11 @@ impl Ledger {
 
     /// Notes what is somebody's work, before a try at the preparation.
     pub fn begin_preparation(&mut self, inside: &CommandRunner) -> anyhow::Result<()> {
+        let changes = changes_with_submodules(inside)?;
         let mut earlier = match self.earlier_work.take() {
             Some(earlier) => earlier,
-            None => uncommitted_paths(inside)?,
+            None => changes.iter().map(|change| change.path.clone()).collect(),
         };
-        let changes = changes_with_submodules(inside)?;
         match self.last_try.replace(LastTry::Begun) {
             None => {
                 let moved = changes.into_iter().filter(|change| change.submodule_commit.is_some());

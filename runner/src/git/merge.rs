@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail};
 use tempfile::TempDir;
 
-use super::commands::{git, git_on_paths, git_path, git_with, head, paths, succeeds, try_git};
+use super::commands::{git, git_on_paths, git_path, git_with, head, paths, try_git};
 use super::ledger::Ledger;
 use super::lock::RepositoryLock;
 use super::status::changes;
@@ -98,20 +98,6 @@ impl Worktree {
         git(inside, &["switch", "--quiet", "--force-create", &self.branch])?;
         Ok(())
     }
-
-    /// Why commits would be lost with the worktree after a clean merge, if they would. `target` has no clone
-    /// of a submodule that the step added.
-    pub fn unmerged_commits(inside: &CommandRunner, target: &Path) -> anyhow::Result<Option<String>> {
-        for (path, commit) in submodules::moved(inside, &Ledger::load(inside)?.submodules)? {
-            let clone = inside.in_dir(target.join(&path));
-            let is_merged =
-                clone.dir.join(".git").exists() && succeeds(&clone, &["cat-file", "-e", &commit])?;
-            if !is_merged && !submodules::is_published(inside, &path)? {
-                return Ok(Some(format!("its submodule {path} has commits that are not pushed")));
-            }
-        }
-        Ok(None)
-    }
 }
 
 /// Replays the worktree's commits on `tip`. Returns the files in conflict, and then has changed nothing.
@@ -156,10 +142,14 @@ fn fast_forward(target: &CommandRunner, commit: &str) -> anyhow::Result<()> {
 
 /// git moves only the pointer to a submodule. The commit itself is in the worktree's own clone.
 fn move_submodules(worktree: &Worktree, inside: &CommandRunner, target: &Path) -> anyhow::Result<()> {
+    let moved = submodules::moved(inside, &Ledger::load(inside)?.submodules)?;
+    if moved.is_empty() {
+        return Ok(());
+    }
     let diff = ["diff", "--name-only", "--no-renames", "--ignore-submodules=none", "-z"];
     let (base, branch) = (worktree.base.revision(), format!("refs/heads/{}", worktree.branch));
     let committed = paths(inside, &[&diff[..], &[&base, &branch, "--"]].concat())?;
-    for (path, commit) in submodules::moved(inside, &Ledger::load(inside)?.submodules)? {
+    for (path, commit) in moved {
         let is_committed = committed.iter().any(|pointer| Path::new(&path).starts_with(pointer));
         if !is_committed || !target.join(&path).join(".git").exists() {
             continue;

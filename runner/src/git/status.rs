@@ -1,7 +1,5 @@
 //! What differs in a checkout from its last commit.
 
-use std::collections::BTreeSet;
-
 use super::commands::{lookup, paths};
 use crate::process::CommandRunner;
 
@@ -59,12 +57,6 @@ pub fn changes_with_submodules(commands: &CommandRunner) -> anyhow::Result<Vec<C
         }
     }
     Ok(all)
-}
-
-/// The paths of those changes.
-pub fn uncommitted_paths(commands: &CommandRunner) -> anyhow::Result<BTreeSet<String>> {
-    let changes = changes_with_submodules(commands)?;
-    Ok(changes.into_iter().map(|change| change.path).collect())
 }
 
 /// The first few paths, and how many more there are.

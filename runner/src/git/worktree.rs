@@ -181,13 +181,23 @@ impl Worktree {
         Ok(ignored.map(|path| format!("a step wrote {}, which git ignores", inside.dir.join(path).display())))
     }
 
-    /// Why commits would be lost with the worktree, if they would.
-    pub fn unsaved_commits(inside: &CommandRunner) -> anyhow::Result<Option<String>> {
+    /// Why commits would be lost with the worktree, if they would. A submodule's commit is also saved if
+    /// the checkout `merged_into` has it, which has no clone of a submodule that a step added.
+    pub fn unsaved_commits(
+        inside: &CommandRunner,
+        merged_into: Option<&Path>,
+    ) -> anyhow::Result<Option<String>> {
         if git(inside, &["branch", "--show-current"])?.is_empty() {
             return Ok(Some("it is on no branch".to_owned()));
         }
-        for path in submodules::moved(inside, &Ledger::load(inside)?.submodules)?.keys() {
-            if !submodules::is_published(inside, path)? {
+        for (path, commit) in submodules::moved(inside, &Ledger::load(inside)?.submodules)? {
+            let is_merged = match merged_into.map(|target| target.join(&path)) {
+                Some(clone) if clone.join(".git").exists() => {
+                    succeeds(&inside.in_dir(clone), &["cat-file", "-e", &commit])?
+                }
+                Some(_) | None => false,
+            };
+            if !is_merged && !submodules::is_published(inside, &path)? {
                 return Ok(Some(format!("its submodule {path} has commits that are not pushed")));
             }
         }

@@ -205,7 +205,7 @@ pub(super) fn unsaved_work(inside: &CommandRunner, run: Option<&Run>) -> anyhow:
     let made: Vec<_> = attempts.flat_map(|attempt| &attempt.outcome.artifacts).map(String::as_str).collect();
     match Worktree::unsaved_files(inside, &made)? {
         Some(reason) => Ok(Some(reason)),
-        None => Worktree::unsaved_commits(inside),
+        None => Worktree::unsaved_commits(inside, None),
     }
 }
 

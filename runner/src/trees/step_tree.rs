@@ -141,9 +141,9 @@ impl StepTree {
         let unsaved_commits = match merged {
             Merged::Cleanly => {
                 self.worktree.follow_merge(inside)?;
-                Worktree::unmerged_commits(inside, &outside.dir)?
+                Worktree::unsaved_commits(inside, Some(&outside.dir))?
             }
-            Merged::Conflict { .. } => Worktree::unsaved_commits(inside)?,
+            Merged::Conflict { .. } => Worktree::unsaved_commits(inside, None)?,
         };
         if let Some(reason) = Worktree::unsaved_files(inside, &[])?.or(unsaved_commits) {
             bail!(reason);
