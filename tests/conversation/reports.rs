@@ -273,6 +273,8 @@ fn where_no_file_can_be_kept_the_list_gives_a_command() {
 
 #[test]
 fn an_earlier_conversation_is_cited_only_for_a_file_that_both_touch() {
+    let year = || jiff::Timestamp::now().strftime("%Y").to_string();
+    let first_year = year();
     let sandbox = Sandbox::new();
     let earlier = Player::named(&sandbox, "s0");
     let builder = earlier.spawn("general-purpose", "Round the totals of the cart.");
@@ -281,7 +283,8 @@ fn an_earlier_conversation_is_cited_only_for_a_file_that_both_touch() {
     work(&earlier, "code-quality-reviewer", "Review pull request 1 for the cart", "Verdict: approved.");
 
     let player = Player::new(&sandbox);
-    let date = regex::Regex::new(r"\b20\d\d-\d\d-\d\d\b").unwrap();
+    // The year may have ended since the record was made.
+    let date = regex::Regex::new(&format!(r"\b({first_year}|{})-\d\d-\d\d\b", year())).unwrap();
     let full_path = format!("Speed up {}/src/cart.rs", sandbox.project.display());
     for task in ["Speed up `src/cart.rs`.", "Speed up cart.rs", &full_path] {
         let call = player.request("Plan", task);

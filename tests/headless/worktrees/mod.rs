@@ -52,8 +52,14 @@ fn touched(sandbox: &Sandbox, branch: &str) -> String {
     Vec::from_iter(files).join(" ")
 }
 
+/// All but the project's own checkout.
+fn worktree_paths(sandbox: &Sandbox) -> Vec<PathBuf> {
+    let listing = sandbox.git(&["worktree", "list", "--porcelain"]);
+    listing.lines().filter_map(|line| line.strip_prefix("worktree ")).skip(1).map(PathBuf::from).collect()
+}
+
 fn worktree_count(sandbox: &Sandbox) -> usize {
-    sandbox.git(&["worktree", "list"]).lines().count() - 1
+    worktree_paths(sandbox).len()
 }
 
 fn git_in(sandbox: &Sandbox, dir: &Path, args: &[&str]) -> String {

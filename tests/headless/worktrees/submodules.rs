@@ -56,7 +56,8 @@ fn an_edit_fails_the_step_though_the_setup_changed_the_submodule_too() {
 
 #[test]
 fn what_the_setup_and_the_checks_leave_in_a_submodule_is_no_work() {
-    let sandbox = project("- {id: make, run: 'touch cart.txt'}\n- {id: test, needs: [make], uses: checks}");
+    let sandbox =
+        project("- {id: make, run: 'sleep 0.1; touch cart.txt'}\n- {id: test, needs: [make], uses: checks}");
     add_submodule(&sandbox);
     sandbox.configure(
         "[runs]\nsetup = ['touch lib/built.o; echo 7 > lib/tax.txt']\n\
@@ -67,6 +68,10 @@ fn what_the_setup_and_the_checks_leave_in_a_submodule_is_no_work() {
 
     assert_eq!(touched(&sandbox, branch(&run)), "cart.txt");
     assert!(!worktree(&run).exists());
+    let left_out = sandbox.state().join("runs").join(id(&run)).join("left-out");
+    let shelter = left_out.join(worktree(&run).file_name().unwrap());
+    assert_eq!(sandbox.read(shelter.join("lib/coverage.xml")), "full\n");
+    assert!(!shelter.join("lib/built.o").exists());
 }
 
 #[test]
@@ -215,11 +220,9 @@ fn a_commit_in_a_submodule_that_a_step_added_keeps_the_steps_worktree() {
     let run = work(&sandbox, &IN_WORKTREE, 0);
 
     let asked_for = sandbox.git(&["rev-parse", &format!("{}:two", branch(&run))]);
-    let listing = sandbox.git(&["worktree", "list", "--porcelain"]);
-    let mut kept = listing.lines().filter_map(|line| line.strip_prefix("worktree "));
-    let clone =
-        kept.find_map(|path| Some(Path::new(path).join("two")).filter(|two| two.join(".git").exists()));
-    assert_eq!(git_in(&sandbox, &clone.expect(&listing), &["rev-parse", "HEAD"]), asked_for);
+    let mut clones = worktree_paths(&sandbox).into_iter().map(|path| path.join("two"));
+    let clone = clones.find(|two| two.join(".git").exists()).expect("a worktree with the clone");
+    assert_eq!(git_in(&sandbox, &clone, &["rev-parse", "HEAD"]), asked_for);
 }
 
 #[test]
@@ -228,9 +231,7 @@ fn a_merge_moves_only_the_submodules_whose_pointer_the_step_committed() {
     add_submodule(&sandbox);
     sandbox.configure("[runs]\nsetup = ['git submodule -q deinit lib; false']\n");
     let failed = work(&sandbox, &["run", "job", "Add a cart"], FAILED);
-    let listing = sandbox.git(&["worktree", "list", "--porcelain"]);
-    let step_tree = listing.lines().filter_map(|line| line.strip_prefix("worktree ")).nth(1).unwrap();
-    git_in(&sandbox, Path::new(step_tree), &["submodule", "-q", "update", "--init"]);
+    git_in(&sandbox, &worktree_paths(&sandbox)[0], &["submodule", "-q", "update", "--init"]);
     let lib = sandbox.project.join("lib");
     git_in(&sandbox, &lib, &["switch", "-qc", "mine"]);
     sandbox.configure("[runs]\nsetup = ['true']\n");
